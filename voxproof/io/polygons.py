@@ -1,0 +1,128 @@
+"""From vertices and polygons to a valid triangle mesh."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from voxproof.errors import VoxproofError
+from voxproof.io import limits
+from voxproof.io.geometry import Mesh
+from voxproof.io.points import check_magnitude
+
+
+def make_mesh(vertices: NDArray[Any], sizes: NDArray[np.int64], corners: NDArray[Any]) -> Mesh:
+    """`corners` holds the polygons' vertex numbers end to end, and `sizes` how many each has.
+
+    Polygons of fewer than three corners have no surface, and are left out.
+    """
+    triangles = int(np.maximum(sizes - 2, 0).sum())
+    if triangles == 0:
+        raise VoxproofError("no faces")
+    limits.check_limit(len(vertices), limits.MAX_POINTS, "vertices")
+    limits.check_limit(triangles, limits.MAX_FACES, "faces")
+    limits.check_limit(int(sizes.max()), limits.MAX_POLYGON_CORNERS, "corners in one face")
+    vertices, indices = _finite(np.ascontiguousarray(vertices, np.float64), _indices(corners, len(vertices)))
+    check_magnitude(vertices)
+    if (sizes == 3).all():
+        return Mesh(vertices, indices.reshape(-1, 3))
+    return Mesh(vertices, _triangulate(vertices, sizes, indices, triangles))
+
+
+def _indices(corners: NDArray[Any], vertex_count: int) -> NDArray[np.int32]:
+    with np.errstate(invalid="ignore"):
+        indices = corners.astype(np.int32)
+    valid = (indices == corners) & (indices >= 0) & (indices < vertex_count)
+    if not valid.all():
+        raise VoxproofError(
+            f"a face uses vertex {corners[valid.argmin()]:.12g}, but there are {vertex_count:,}, numbered from 0"
+        )
+    return indices
+
+
+def _finite(vertices: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Meshes made from depth images keep an unused NaN vertex for each empty pixel."""
+    if np.isfinite(vertices).all():
+        return vertices, indices
+    finite = np.isfinite(vertices).all(axis=1)
+    if not finite[indices].all():
+        raise VoxproofError(f"a face uses vertex {indices[finite[indices].argmin()]}, which holds NaN or infinity")
+    return vertices[finite], (np.cumsum(finite, dtype=np.int32) - 1)[indices]
+
+
+@njit(cache=True, nogil=True)
+def _triangulate(vertices: np.ndarray, sizes: np.ndarray, indices: np.ndarray, triangles: int) -> np.ndarray:
+    """Clip ears. A polygon of n corners gives n - 2 triangles with its winding, even if it crosses itself."""
+    faces = np.empty((triangles, 3), np.int32)
+    first = count = 0
+    for size in sizes:
+        polygon = indices[first : first + size]
+        first += size
+        if size < 3:
+            continue
+        outline = _flatten(vertices, polygon)
+        following = np.arange(1, size + 1) % size
+        previous, remaining, misses = 0, size, 0
+        while remaining > 2:
+            tip = following[previous]
+            if remaining == 3 or misses >= remaining or _is_ear(outline, following, previous):
+                faces[count, 0] = polygon[previous]
+                faces[count, 1] = polygon[tip]
+                faces[count, 2] = polygon[following[tip]]
+                following[previous] = following[tip]
+                count += 1
+                remaining -= 1
+                # An outline with no ear crosses itself; the rest of it becomes a fan.
+                misses = misses if misses > remaining else 0
+            else:
+                previous = tip
+                misses += 1
+    return faces
+
+
+@njit(cache=True)
+def _flatten(vertices: np.ndarray, polygon: np.ndarray) -> np.ndarray:
+    """The polygon seen anticlockwise along the axis from which it looks largest."""
+    origin = vertices[polygon[0]]
+    largest, across, up = -1.0, 0, 1
+    for u in range(3):
+        v = (u + 1) % 3
+        area = 0.0
+        for corner in range(1, len(polygon) - 1):
+            a, b = vertices[polygon[corner]], vertices[polygon[corner + 1]]
+            area += (a[u] - origin[u]) * (b[v] - origin[v]) - (a[v] - origin[v]) * (b[u] - origin[u])
+        if abs(area) > largest:
+            largest = abs(area)
+            across, up = (u, v) if area >= 0 else (v, u)
+    outline = np.empty((len(polygon), 2))
+    for corner in range(len(polygon)):
+        outline[corner, 0] = vertices[polygon[corner], across] - origin[across]
+        outline[corner, 1] = vertices[polygon[corner], up] - origin[up]
+    return outline
+
+
+@njit(cache=True)
+def _turn(outline: np.ndarray, a: int, b: int, c: int) -> float:
+    """Positive for a left turn."""
+    x, y = outline[a, 0], outline[a, 1]
+    return (outline[b, 0] - x) * (outline[c, 1] - y) - (outline[b, 1] - y) * (outline[c, 0] - x)
+
+
+@njit(cache=True)
+def _is_ear(outline: np.ndarray, following: np.ndarray, a: int) -> bool:
+    b = following[a]
+    c = following[b]
+    turn = _turn(outline, a, b, c)
+    # A corner that lies on a side only up to rounding must still block the ear.
+    margin = -1e-9 * turn
+    if turn <= 0:
+        return turn == 0
+    other = following[c]
+    while other != a:
+        sides = _turn(outline, a, b, other), _turn(outline, b, c, other), _turn(outline, c, a, other)
+        # On two sides at once is a repeat of one of the ear's own corners, as where a cut leads to a hole.
+        if min(sides) >= margin and (sides[0] <= -margin) + (sides[1] <= -margin) + (sides[2] <= -margin) < 2:
+            return False
+        other = following[other]
+    return True
