@@ -1,0 +1,9 @@
+"""Clouds to tensors. A new encoding subclasses `BaseEncoding` and joins the union below."""
+
+from voxproof.encode.base import Tensor
+from voxproof.encode.grid import Grid, voxelize
+from voxproof.encode.point_set import PointSet
+
+Encoding = Grid | PointSet
+
+__all__ = ["Encoding", "Grid", "PointSet", "Tensor", "voxelize"]

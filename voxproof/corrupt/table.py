@@ -1,0 +1,80 @@
+"""The table of corruptions. Each is a function of (points, level, generator) that leaves its input as it was."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from voxproof.corrupt.noise import add_noise, add_relative_noise
+from voxproof.corrupt.occlusion import occlude
+from voxproof.corrupt.pose import turn
+from voxproof.errors import VoxproofError
+from voxproof.io.geometry import Points
+from voxproof.seeding import generator
+from voxproof.settings import Settings, require, require_choice
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`family` is the `corruption` of a result row. Levels run from 0 to just under `limit`."""
+
+    apply: Callable[[Points, float, np.random.Generator], Points]
+    family: str
+    title: str
+    unit: str = ""
+    limit: float = 1e12
+
+
+KINDS = {
+    "occlusion": Kind(occlude, "occlusion", "occlusion", "%", 100),
+    "noise-z": Kind(partial(add_noise, axis="z"), "noise", "noise on z, σ in file units"),
+    "noise-xyz": Kind(partial(add_noise, axis="xyz"), "noise", "noise on xyz, σ in file units"),
+    "relative-noise-z": Kind(partial(add_relative_noise, axis="z"), "noise", "noise on z, σ by size", "%"),
+    "relative-noise-xyz": Kind(partial(add_relative_noise, axis="xyz"), "noise", "noise on xyz, σ by size", "%"),
+    "yaw": Kind(turn, "yaw", "random yaw", "°"),
+}
+
+
+class Corruption(Settings, frozen=True):
+    """A row of `KINDS` at one level."""
+
+    kind: str
+    level: float
+
+    def __post_init__(self) -> None:
+        require_choice("a corruption", self.kind, KINDS)
+        limit = KINDS[self.kind].limit
+        valid = math.isfinite(self.level) and 0 <= self.level < limit
+        require(valid, f"{self.kind} must be at least 0 and under {limit:g}, not {self.level:g}")
+
+    def apply(self, points: Points, key: str = "", seed: int = 0, draw: int = 0) -> Points:
+        """Corrupt the object named `key`. All levels share their random numbers, which makes a sweep's curve smooth."""
+        kind = KINDS[self.kind]
+        return kind.apply(points, self.level, generator(kind.family, key, seed, draw))
+
+
+def apply_all(corruptions: Iterable[Corruption], points: Points, key: str, seed: int, draw: int = 0) -> Points:
+    for corruption in corruptions:
+        points = corruption.apply(points, key, seed, draw)
+    return points
+
+
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text.removesuffix("%"))
+    except ValueError:
+        raise VoxproofError(f"{name} level {text!r} is not a number") from None
+
+
+def parse_corruptions(
+    occlusion: Iterable[str | float] = (), noise: Iterable[str | float] = (), noise_axis: str = "z"
+) -> list[Corruption]:
+    """Levels as users give them, in the paper's order: occlusion, then noise. Noise "2%" is a share of the size."""
+    require_choice("the noise axis", noise_axis, ("z", "xyz"))
+    corruptions = [Corruption(kind="occlusion", level=_number("occlusion", str(level).strip())) for level in occlusion]
+    for text in (str(level).strip() for level in noise):
+        kind = f"{'relative-' if text.endswith('%') else ''}noise-{noise_axis}"
+        corruptions.append(Corruption(kind=kind, level=_number("noise", text)))
+    return corruptions

@@ -1,0 +1,32 @@
+"""What every encoding offers."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxproof.io.geometry import Points
+from voxproof.settings import Settings
+
+Tensor = NDArray[np.float32]
+
+
+class BaseEncoding(Settings, frozen=True, tag_field="type"):
+    """Settings that turn a cloud into a net's input. In JSON, the key `type` names the subclass."""
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The name and shape of each array for one object."""
+        raise NotImplementedError
+
+    @property
+    def random(self) -> bool:
+        """Whether the arrays depend on the generator. If not, they can be cached."""
+        return False
+
+    def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        raise NotImplementedError
+
+    def shrunk(self) -> Self:
+        """About the smallest version that the recipes' nets accept."""
+        raise NotImplementedError

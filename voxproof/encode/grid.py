@@ -1,0 +1,130 @@
+"""Voxel grids, indexed [z, y, x], with the origin at the cloud's minimum."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from voxproof.encode.base import BaseEncoding, Tensor
+from voxproof.encode.orientation import align
+from voxproof.io import as_points
+from voxproof.io.geometry import Points
+from voxproof.scan.bounds import bounds
+from voxproof.settings import require, require_choice
+
+MAX_SIZE = 512
+Vector = NDArray[np.float64]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def cell_indices(points: Points, origin: Vector, leaf: Vector, size: int) -> NDArray[np.uint32]:
+    """floor((p - origin) / leaf), clamped to the grid, as one flat index a point."""
+    flat = points.reshape(-1)
+    cells = np.empty(len(points), np.uint32)
+    x0, y0, z0, dx, dy, dz, last = origin[0], origin[1], origin[2], leaf[0], leaf[1], leaf[2], size - 1.0
+    for i in range(len(cells)):
+        x = np.floor(max(min((flat[3 * i] - x0) / dx, last), 0.0))
+        y = np.floor(max(min((flat[3 * i + 1] - y0) / dy, last), 0.0))
+        z = np.floor(max(min((flat[3 * i + 2] - z0) / dz, last), 0.0))
+        cells[i] = np.uint32((z * size + y) * size + x)
+    return cells
+
+
+@numba.njit(cache=True, nogil=True)
+def _mark(cells: NDArray[np.uint32], length: int) -> Tensor:
+    grid = np.zeros(length, np.float32)
+    for cell in cells:
+        grid[cell] = 1
+    return grid
+
+
+@numba.njit(cache=True, nogil=True)
+def count_cells(cells: NDArray[np.uint32], length: int) -> Tensor:
+    counts = np.zeros(length, np.int32)
+    for cell in cells:
+        counts[cell] += 1
+    return counts.astype(np.float32)
+
+
+def _binary(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
+    return _mark(cell_indices(points, origin, leaf, size), size**3)
+
+
+def _density(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
+    grid = count_cells(cell_indices(points, origin, leaf, size), size**3)
+    grid /= grid.max()
+    return grid
+
+
+@numba.njit(cache=True, nogil=True)
+def _area(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
+    """A flat patch's area is the length of the vector of its three shadows' areas. Each shadow is 4 × 4 bits."""
+    shadows = np.zeros((size**3, 3), np.uint16)
+    last = 4 * size - 1
+    for i in range(len(points)):
+        x = min(int(4 * (points[i, 0] - origin[0]) / leaf[0]), last)
+        y = min(int(4 * (points[i, 1] - origin[1]) / leaf[1]), last)
+        z = min(int(4 * (points[i, 2] - origin[2]) / leaf[2]), last)
+        cell = ((z >> 2) * size + (y >> 2)) * size + (x >> 2)
+        shadows[cell, 0] |= 1 << (4 * (y & 3) + (z & 3))
+        shadows[cell, 1] |= 1 << (4 * (x & 3) + (z & 3))
+        shadows[cell, 2] |= 1 << (4 * (x & 3) + (y & 3))
+    faces = leaf.min() / leaf
+    grid = np.zeros(size**3, np.float32)
+    for cell in range(size**3):
+        squares = 0.0
+        for axis in range(3):
+            bits, lit = int(shadows[cell, axis]), 0
+            while bits:
+                bits, lit = bits & (bits - 1), lit + 1
+            squares += (lit * faces[axis]) ** 2
+        grid[cell] = np.sqrt(squares)
+    return grid / grid.max()
+
+
+OCCUPANCIES: dict[str, Callable[[Points, Vector, Vector, int], Tensor]] = {
+    "binary": _binary,
+    "density": _density,
+    "area": _area,
+}
+GRIDS = ("adaptive", "fixed", "oriented")
+
+
+class Grid(BaseEncoding, frozen=True, tag="grid"):
+    """The paper's grids. `adaptive` has a leaf for each axis; `fixed` has one, from the longest side.
+
+    `oriented` is adaptive, after turning the object about z to its estimated heading.
+    """
+
+    grid: str = "adaptive"
+    occupancy: str = "binary"
+    size: int = 32
+
+    def __post_init__(self) -> None:
+        require_choice("grid", self.grid, GRIDS)
+        require_choice("occupancy", self.occupancy, OCCUPANCIES)
+        require(1 <= self.size <= MAX_SIZE, f"the grid size must be from 1 to {MAX_SIZE}, not {self.size}")
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"data": (self.size,) * 3}
+
+    def encode(self, points: Points, rng: np.random.Generator | None = None) -> tuple[Tensor, ...]:
+        if self.grid == "oriented":
+            points = align(points)
+        low, high = bounds(points)
+        extent = high - low
+        # Along an axis with no extent any leaf puts every point in the first cell.
+        longest = extent.max() or 1.0
+        leaf = (np.full(3, longest) if self.grid == "fixed" else np.where(extent > 0, extent, longest)) / self.size
+        return (OCCUPANCIES[self.occupancy](points, low, leaf, self.size).reshape((self.size,) * 3),)
+
+    def shrunk(self) -> Self:
+        return self.replace(size=12)
+
+
+def voxelize(points: ArrayLike, grid: str = "adaptive", size: int = 32, occupancy: str = "binary") -> Tensor:
+    """An (N, 3) array or `pcl.PointCloud` as a (size, size, size) grid indexed [z, y, x], with values from 0 to 1."""
+    return Grid(grid=grid, occupancy=occupancy, size=size).encode(as_points(points))[0]

@@ -1,0 +1,41 @@
+"""A fixed number of points in the unit sphere, as PointNet takes them."""
+
+from typing import Self
+
+import numpy as np
+
+from voxproof.encode.base import BaseEncoding, Tensor
+from voxproof.io.geometry import Points
+from voxproof.scan.motion import subsample
+from voxproof.settings import require
+
+MAX_POINTS = 65_536
+
+
+class PointSet(BaseEncoding, frozen=True, tag="points"):
+    """Shape (3, 1, points). The cloud is resampled first and normalised after, so any corruption is in file units.
+
+    A cloud with too few points repeats them, which changes no maximum.
+    """
+
+    points: int = 2048
+
+    def __post_init__(self) -> None:
+        require(1 <= self.points <= MAX_POINTS, f"points must be from 1 to {MAX_POINTS:,}, not {self.points}")
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"data": (3, 1, self.points)}
+
+    @property
+    def random(self) -> bool:
+        return True
+
+    def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        sample = np.ascontiguousarray(subsample(points, self.points, rng).T, dtype=np.float64)
+        sample -= sample.mean(axis=1, keepdims=True)
+        sample /= np.sqrt((sample**2).sum(axis=0).max()) or 1
+        return (sample.take(np.arange(self.points), axis=1, mode="wrap").astype(np.float32)[:, None, :],)
+
+    def shrunk(self) -> Self:
+        return self.replace(points=32)

@@ -1,0 +1,122 @@
+"""Caffe's weight files, `.caffemodel` and `.caffemodel.h5`, as arrays by layer name."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from voxproof.errors import VoxproofError
+from voxproof.io.atomic import atomic, write_bytes
+from voxproof.nets import schema
+
+Weights = dict[str, list[np.ndarray]]
+
+_PROTOBUF_LIMIT = 2**31 - 2**20  # bytes in one message, less room for names and shapes
+_LARGEST_COMPRESSION = 1100  # deflate cannot pack more tightly than this
+_MOST_BLOBS = 64
+
+
+def read_weights(path: Path) -> Weights:
+    """The float32 blobs of every layer that has any, in the shapes that the file gives.
+
+    Caffe's HDF5 files hold a shared blob under its first layer only. Where that leaves a gap before a later blob
+    of the same layer, the gap is an empty array.
+    """
+    weights = _read_hdf5(path) if path.suffix == ".h5" else _read_protobuf(path)
+    if not weights:
+        raise VoxproofError(f"{path}: holds no weights")
+    return weights
+
+
+def write_weights(path: Path, weights: Mapping[str, Sequence[np.ndarray]]) -> None:
+    """Write HDF5 if the name ends in `.h5`, else protobuf."""
+    if path.suffix == ".h5":
+        arrays = {f"data/{name}/{i}": blob for name, blobs in weights.items() for i, blob in enumerate(blobs)}
+        for name in weights:
+            if {"", "."} & set(name.split("/")):
+                raise VoxproofError(f"{path}: HDF5 cannot hold a layer named {name!r}")
+        write_hdf5(path, {key: np.asarray(blob, np.float32) for key, blob in arrays.items() if blob.size})
+        return
+    if 4 * sum(blob.size for blobs in weights.values() for blob in blobs) > _PROTOBUF_LIMIT:
+        raise VoxproofError(f"{path}: these weights exceed protobuf's 2 GB; write a .caffemodel.h5 file")
+    net = schema.NetParameter()
+    for name, blobs in weights.items():
+        layer = net.layer.add(name=name)
+        for blob in blobs:
+            stored = layer.blobs.add(shape=schema.BlobShape(dim=blob.shape))
+            for chunk in np.array_split(blob.ravel(), blob.size // 2**20 + 1):
+                stored.data.extend(chunk.tolist())
+    write_bytes(path, net.SerializeToString())
+
+
+def write_hdf5(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write each array under its key, where "/" makes groups."""
+    import h5py
+
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        for key, array in arrays.items():
+            file.create_dataset(key, data=array)
+
+
+@contextmanager
+def open_hdf5(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield a file's data sets by key, not yet read. Links and storage that lead to other files are refused."""
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            links: dict[str, Any] = {}
+            file.visititems_links(links.__setitem__)
+            datasets = {}
+            for key, link in links.items():
+                if not isinstance(link, h5py.HardLink):
+                    raise VoxproofError(f"{path}: {key!r} is a link, which a model may not hold")
+                if isinstance(item := file[key], h5py.Dataset):
+                    if item.is_virtual or item.external:
+                        raise VoxproofError(f"{path}: {key!r} keeps its data in another file")
+                    if item.nbytes > _LARGEST_COMPRESSION * item.id.get_storage_size():
+                        raise VoxproofError(f"{path}: {key!r} claims more data than the file holds")
+                    datasets[key] = item
+            yield datasets
+    except FileNotFoundError as error:
+        raise VoxproofError(f"{path}: no such file") from error
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:  # h5py raises them all for damage
+        raise VoxproofError(f"{path}: damaged, or not HDF5 ({' '.join(str(error).split())})") from error
+
+
+def _read_hdf5(path: Path) -> Weights:
+    weights: Weights = {}
+    with open_hdf5(path) as datasets:
+        for key, dataset in datasets.items():
+            if not key.startswith("data/"):
+                continue
+            name, _, index = key.removeprefix("data/").rpartition("/")
+            if not (name and index.isdecimal() and int(index) < _MOST_BLOBS and dataset.dtype.kind == "f"):
+                raise VoxproofError(f"{path}: {key!r} is not a layer's blob")
+            blobs = weights.setdefault(name, [])
+            blobs.extend([np.empty(0, np.float32)] * (int(index) + 1 - len(blobs)))
+            blobs[int(index)] = np.asarray(dataset, np.float32)
+    return weights
+
+
+def _read_protobuf(path: Path) -> Weights:
+    try:
+        net = schema.NetParameter.FromString(path.read_bytes())
+    except OSError as error:
+        raise VoxproofError(f"{path}: {error.strerror}") from error
+    except DecodeError as error:
+        raise VoxproofError(f"{path}: damaged, or not a .caffemodel file") from error
+    return {layer.name: [_array(path, layer.name, blob) for blob in layer.blobs] for layer in net.layer if layer.blobs}
+
+
+def _array(path: Path, name: str, blob: Any) -> np.ndarray:
+    legacy = (blob.num, blob.channels, blob.height, blob.width)
+    shape = legacy if any(legacy) else tuple(blob.shape.dim)
+    values = blob.double_data or blob.data
+    if prod(shape) != len(values) or any(size < 0 for size in shape):
+        raise VoxproofError(f"{path}: a blob of layer {name!r} has shape {shape} but {len(values)} values")
+    return np.array(values, np.float32).reshape(shape)

@@ -1,0 +1,36 @@
+"""Turning, stretching and thinning clouds."""
+
+import math
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from voxproof.io.geometry import Points
+
+
+def rotation(axis: int, degrees: float) -> NDArray[np.float64]:
+    """The matrix that turns counter-clockwise about axis 0, 1 or 2."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    a, b = (axis + 1) % 3, (axis + 2) % 3
+    matrix = np.eye(3)
+    matrix[a, a], matrix[a, b], matrix[b, a], matrix[b, b] = cos, -sin, sin, cos
+    return matrix
+
+
+@numba.njit(cache=True, nogil=True)
+def transform(points: Points, matrix: NDArray[np.float64], centre: NDArray[np.float64]) -> Points:
+    """`matrix` applied to each point's offset from `centre`, in the points' own precision."""
+    moved = np.empty_like(points)
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2]
+        for axis in range(3):
+            moved[i, axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
+    return moved
+
+
+def subsample(points: Points, count: int, rng: np.random.Generator) -> Points:
+    """At most `count` of the points, drawn without repeats."""
+    if len(points) <= count:
+        return points
+    return points.take(rng.choice(len(points), count, replace=False, shuffle=False), axis=0)
