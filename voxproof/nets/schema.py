@@ -33,7 +33,7 @@ _MESSAGES = {
         7 shape BlobShape; 8 double_data double[packed]""",
     "Datum": "1 channels int32; 2 height int32; 3 width int32; 4 data bytes; 5 label int32; 6 float_data float[]",
     "FillerParameter": """1 type string=constant; 2 value float; 3 min float; 4 max float=1; 5 mean float;
-        6 std float=1; 8 variance_norm VarianceNorm=FAN_IN""",
+        6 std float=1; 7 sparse int32=-1; 8 variance_norm VarianceNorm=FAN_IN""",
     "NetParameter": "1 name string; 5 force_backward bool; 6 state NetState; 100 layer LayerParameter[]",
     "SolverParameter": """3 test_iter int32[]; 4 test_interval int32; 5 base_lr float; 6 display int32;
         7 max_iter int32; 8 lr_policy string; 9 gamma float; 10 power float; 11 momentum float; 12 weight_decay float;
@@ -41,8 +41,8 @@ _MESSAGES = {
         18 device_id int32; 20 random_seed int64=-1; 24 net string; 25 net_param NetParameter;
         28 snapshot_after_train bool=true; 29 regularization_type string=L2; 31 delta float=1e-8;
         32 test_initialization bool=true; 33 average_loss int32=1; 34 stepvalue int32[]; 35 clip_gradients float=-1;
-        36 iter_size int32=1; 37 snapshot_format SnapshotFormat=BINARYPROTO; 39 momentum2 float=0.999;
-        40 type string=SGD""",
+        36 iter_size int32=1; 37 snapshot_format SnapshotFormat=BINARYPROTO; 38 rms_decay float=0.99;
+        39 momentum2 float=0.999; 40 type string=SGD""",
     "NetState": "1 phase Phase=TEST; 2 level int32; 3 stage string[]",
     "NetStateRule": "1 phase Phase; 2 min_level int32; 3 max_level int32; 4 stage string[]; 5 not_stage string[]",
     "ParamSpec": "1 name string; 3 lr_mult float=1; 4 decay_mult float=1",
@@ -61,21 +61,21 @@ _MESSAGES = {
     "AccuracyParameter": "1 top_k uint32=1; 2 axis int32=1; 3 ignore_label int32",
     "BatchNormParameter": "1 use_global_stats bool; 2 moving_average_fraction float=0.999; 3 eps float=1e-5",
     "BiasParameter": "1 axis int32=1; 2 num_axes int32=1; 3 filler FillerParameter",
-    "ConcatParameter": "2 axis int32=1",
+    "ConcatParameter": "1 concat_dim uint32=1; 2 axis int32=1",
     "ConvolutionParameter": """1 num_output uint32; 2 bias_term bool=true; 3 pad uint32[]; 4 kernel_size uint32[];
         5 group uint32=1; 6 stride uint32[]; 7 weight_filler FillerParameter; 8 bias_filler FillerParameter;
         9 pad_h uint32; 10 pad_w uint32; 11 kernel_h uint32; 12 kernel_w uint32; 13 stride_h uint32;
-        14 stride_w uint32; 15 engine Engine=DEFAULT; 18 dilation uint32[]""",
+        14 stride_w uint32; 15 engine Engine=DEFAULT; 17 force_nd_im2col bool; 18 dilation uint32[]""",
     "DropoutParameter": "1 dropout_ratio float=0.5",
     "DummyDataParameter": "1 data_filler FillerParameter[]; 6 shape BlobShape[]",
-    "EltwiseParameter": "1 operation EltwiseOp=SUM; 2 coeff float[]",
+    "EltwiseParameter": "1 operation EltwiseOp=SUM; 2 coeff float[]; 3 stable_prod_grad bool=true",
     "ExpParameter": _EXP_OR_LOG,
     "FlattenParameter": "1 axis int32=1; 2 end_axis int32=-1",
     "InnerProductParameter": """1 num_output uint32; 2 bias_term bool=true; 3 weight_filler FillerParameter;
         4 bias_filler FillerParameter; 5 axis int32=1; 6 transpose bool""",
     "InputParameter": "1 shape BlobShape[]",
     "LogParameter": _EXP_OR_LOG,
-    "LossParameter": "1 ignore_label int32; 3 normalization NormalizationMode=VALID",
+    "LossParameter": "1 ignore_label int32; 2 normalize bool; 3 normalization NormalizationMode=VALID",
     "PoolingParameter": """1 pool PoolMethod=MAX; 2 kernel_size uint32; 3 stride uint32=1; 4 pad uint32;
         5 kernel_h uint32; 6 kernel_w uint32; 7 stride_h uint32; 8 stride_w uint32; 9 pad_h uint32; 10 pad_w uint32;
         11 engine Engine=DEFAULT; 12 global_pooling bool""",
@@ -86,7 +86,7 @@ _MESSAGES = {
     "ReshapeParameter": "1 shape BlobShape; 2 axis int32; 3 num_axes int32=-1",
     "ScaleParameter": """1 axis int32=1; 2 num_axes int32=1; 3 filler FillerParameter; 4 bias_term bool;
         5 bias_filler FillerParameter""",
-    "SliceParameter": "2 slice_point uint32[]; 3 axis int32=1",
+    "SliceParameter": "1 slice_dim uint32=1; 2 slice_point uint32[]; 3 axis int32=1",
     "SoftmaxParameter": "1 engine Engine=DEFAULT; 2 axis int32=1",
     "TileParameter": "1 axis int32=1; 2 tiles int32",
 }

@@ -47,7 +47,7 @@ def write_weights(path: Path, weights: Mapping[str, Sequence[np.ndarray]]) -> No
     for name, blobs in weights.items():
         layer = net.layer.add(name=name)
         for blob in blobs:
-            stored = layer.blobs.add(shape=schema.BlobShape(dim=blob.shape))
+            stored = layer.blobs.add(shape={"dim": blob.shape})
             for chunk in np.array_split(blob.ravel(), blob.size // 2**20 + 1):
                 stored.data.extend(chunk.tolist())
     write_bytes(path, net.SerializeToString())
@@ -113,7 +113,7 @@ def _read_protobuf(path: Path) -> Weights:
     return {layer.name: [_array(path, layer.name, blob) for blob in layer.blobs] for layer in net.layer if layer.blobs}
 
 
-def _array(path: Path, name: str, blob: Any) -> np.ndarray:
+def _array(path: Path, name: str, blob: schema.Message) -> np.ndarray:
     legacy = (blob.num, blob.channels, blob.height, blob.width)
     shape = legacy if any(legacy) else tuple(blob.shape.dim)
     values = blob.double_data or blob.data

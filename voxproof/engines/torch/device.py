@@ -1,0 +1,61 @@
+"""Where and in what precision a net runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from voxproof.errors import VoxproofError
+
+
+def open_device(name: str) -> torch.device:
+    """Check a name such as "cpu", "cuda" or "cuda:1", and set PyTorch up for that device."""
+    kind, _, index = name.partition(":")
+    if name == "cpu":
+        with flushed_denormals():
+            torch.ones(1 << 20)  # starts PyTorch's threads, which keep the floating-point mode they are born in
+    elif kind != "cuda" or not (name == "cuda" or index.isdecimal()):
+        raise VoxproofError(f"unknown device {name!r}: use cpu, cuda or cuda:N")
+    elif int(index or 0) >= torch.cuda.device_count():
+        raise VoxproofError(f"device {name!r} is not available: PyTorch sees {torch.cuda.device_count()} CUDA cards")
+    else:
+        tune_cuda()
+    return torch.device(name)
+
+
+def tune_cuda() -> None:
+    """Let cuDNN pick its fastest algorithms, and make float32 mean float32 rather than TF32."""
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+
+
+def half_precision(device: torch.device) -> torch.dtype:
+    """bfloat16, except on cards older than Ampere, which have only float16."""
+    return (
+        torch.float16 if device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8 else torch.bfloat16
+    )
+
+
+@contextmanager
+def flushed_denormals() -> Iterator[None]:
+    """Decaying histories and vanishing gradients reach denormal numbers, on which a CPU is many times slower."""
+    already = np.float32(1e-30) * np.float32(1e-10) == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(bool(already))
+
+
+def upload(array: np.ndarray, device: torch.device) -> Tensor:
+    """As float32. On a CPU the result may share the array's memory."""
+    tensor = torch.from_numpy(np.require(array, np.float32, ["C", "W"]))
+    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+
+
+def download(tensor: Tensor) -> np.ndarray:
+    """As float32. On a CPU the result may share the tensor's memory."""
+    return tensor.detach().float().contiguous().cpu().numpy()

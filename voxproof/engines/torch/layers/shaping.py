@@ -1,0 +1,101 @@
+"""Layers that make, move or drop values without arithmetic."""
+
+from itertools import pairwise
+from math import prod
+
+import torch
+
+from voxproof.engines.torch.layers.base import Op, Shape, Site
+from voxproof.nets.schema import Message
+from voxproof.settings import require
+
+
+def _resized(shape: Shape, axis: int, size: int) -> Shape:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def _axis(site: Site, param: Message, old_name: str) -> int:
+    require(not (param.HasField(old_name) and param.HasField("axis")), f"takes axis or {old_name}, not both")
+    return site.axis(getattr(param, old_name) if param.HasField(old_name) else param.axis)
+
+
+def _reshaping(top: Shape) -> Op:
+    return Op(lambda bottom: bottom.reshape(top), [top])
+
+
+def top_shapes(layer: Message, shapes: Message) -> list[Shape]:
+    """The shapes that an Input or DummyData layer states: one for each top, or one for all."""
+    require(len(shapes) in (1, len(layer.top)), "needs one shape, or one for each top")
+    return [tuple(shapes[index % len(shapes)].dim) for index in range(len(layer.top))]
+
+
+def dummy_data(site: Site) -> Op:
+    param = site.layer.dummy_data_param
+    tops = top_shapes(site.layer, param.shape)
+    require(all(filler.type == "constant" for filler in param.data_filler), "only a constant data_filler is supported")
+    require(len(param.data_filler) in (0, 1, len(tops)), "needs one data_filler, or one for each top")
+    values = [filler.value for filler in param.data_filler] or [0.0]
+    device = site.generator.device
+    return Op(
+        lambda: tuple(torch.full(top, values[i % len(values)], device=device) for i, top in enumerate(tops)), tops
+    )
+
+
+def concat(site: Site) -> Op:
+    axis = _axis(site, site.layer.concat_param, "concat_dim")
+    agree = len({(len(shape), _resized(shape, axis, 0)) for shape in site.shapes}) == 1
+    require(agree, f"cannot join {', '.join(map(str, site.shapes))} along axis {axis}")
+    top = _resized(site.shape, axis, sum(shape[axis] for shape in site.shapes))
+    return Op(lambda *bottoms: torch.cat(bottoms, axis), [top])
+
+
+def slice_(site: Site) -> Op:
+    param, parts = site.layer.slice_param, len(site.layer.top)
+    axis = _axis(site, param, "slice_dim")
+    length = site.shape[axis]
+    if param.slice_point:
+        sizes = [end - start for start, end in pairwise([0, *param.slice_point, length])]
+    else:
+        sizes = [length // parts] * parts
+    fits = len(sizes) == parts and sum(sizes) == length and min(sizes) > 0
+    require(fits, f"cannot cut an axis of {length} into {parts} tops at {list(param.slice_point) or 'equal steps'}")
+    return Op(lambda bottom: bottom.split(sizes, axis), [_resized(site.shape, axis, size) for size in sizes])
+
+
+def split(site: Site) -> Op:
+    copies = len(site.layer.top)
+    return Op(lambda bottom: (bottom,) * copies, [site.shape] * copies)
+
+
+def silence(site: Site) -> Op:
+    return Op(lambda *bottoms: (), [])
+
+
+def reshape(site: Site) -> Op:
+    param, bottom = site.layer.reshape_param, site.shape
+    start = param.axis if param.axis >= 0 else len(bottom) + param.axis + 1
+    end = len(bottom) if param.num_axes == -1 else start + param.num_axes
+    problem = f"cannot reshape {bottom} to {tuple(param.shape.dim)} from axis {start}"
+    require(0 <= start <= end <= len(bottom), problem)
+    require(all(size or axis < len(bottom) for axis, size in enumerate(param.shape.dim, start)), problem)
+    top = [*bottom[:start], *(size or bottom[axis] for axis, size in enumerate(param.shape.dim, start)), *bottom[end:]]
+    if top.count(-1) == 1:
+        top[top.index(-1)] = prod(bottom) // -prod(top)
+    require(prod(top) == prod(bottom) and all(size > 0 for size in top), problem)
+    return _reshaping(tuple(top))
+
+
+def flatten(site: Site) -> Op:
+    param = site.layer.flatten_param
+    start, end = site.axis(param.axis), site.axis(param.end_axis) + 1
+    require(start < end, "end_axis comes before axis")
+    return _reshaping((*site.shape[:start], prod(site.shape[start:end]), *site.shape[end:]))
+
+
+def tile(site: Site) -> Op:
+    param = site.layer.tile_param
+    require(param.tiles > 0, "tiles must be positive")
+    axis = site.axis(param.axis)
+    copies = (*site.shape[:axis], param.tiles, *site.shape[axis:])
+    top = _resized(site.shape, axis, param.tiles * site.shape[axis])
+    return Op(lambda bottom: bottom.unsqueeze(axis).expand(copies).reshape(top), [top])
