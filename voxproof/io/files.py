@@ -16,7 +16,7 @@ from voxproof.io.geometry import Cloud, Mesh
 from voxproof.io.points import as_points
 
 # Suffix to module. Modules load on first use, so that a format costs nothing until a file needs it.
-_MESH_READERS = {".off": "off", ".stl": "scene", ".obj": "obj", ".glb": "scene"}
+_MESH_READERS = {".off": "off", ".stl": "stl", ".obj": "obj", ".glb": "glb"}
 _READERS = {**_MESH_READERS, ".ply": "ply", ".pcd": "pcd", ".xyz": "table", ".csv": "table", ".npy": "npy"}
 SUFFIXES = tuple(_READERS)
 

@@ -19,9 +19,12 @@ _SPLIT_FOLDERS = {
 }
 _LAYOUTS = "use <class>/<train|test>/<file>, <train|test>/<class>/<file> or <class>/<file>"
 _LIST_LINE = re.compile(
-    rf"""["']?(?P<path>.+(?:{"|".join(map(re.escape, SUFFIXES))}))["']?(?:[\s,;]+"?(?P<label>[^"]*?)"?)?[\s,;]*""",
+    rf"""["']?(?P<path>.+(?:{"|".join(map(re.escape, SUFFIXES))}))["']?(?:[\s,;]+"?(?P<label>[^",;\t]*?)"?)?[\s,;]*""",
     re.IGNORECASE,
 )
+
+
+_LIST_HEADER = re.compile(r"""["']?(?:path|file|file_?name|name)\b[^./\\]*""", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
@@ -61,7 +64,7 @@ def _read_list(list_file: Path) -> dict[str, str | None]:
     folder = str(list_file.absolute().parent)
     labels: dict[str, str | None] = {}
     for number, line in enumerate(map(str.strip, lines), 1):
-        if not line.strip(",;") or line.startswith("#"):
+        if not line.strip(",;") or line.startswith("#") or (not labels and _LIST_HEADER.fullmatch(line)):
             continue
         match = _LIST_LINE.fullmatch(line)
         if not match:
@@ -87,7 +90,7 @@ def _read_list(list_file: Path) -> dict[str, str | None]:
 def _shared_folders(files: list[str]) -> list[str]:
     """The leading folders that all files share, and that are neither a split nor needed as a class."""
     parents = [parent.split("/") if parent else [] for parent in {file.rpartition("/")[0] for file in files}]
-    shared = list(os.path.commonprefix(parents))
+    shared = list(os.path.commonprefix(parents))  # noqa: RUF071 (these are lists of folders, not strings)
     while shared and (
         shared[-1].lower() in _SPLIT_FOLDERS
         or any(all(folder.lower() in _SPLIT_FOLDERS for folder in parent[len(shared) :]) for parent in parents)

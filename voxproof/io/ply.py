@@ -79,8 +79,8 @@ def _read_header(file: BinaryIO) -> _Header:
                 break
             case ["comment" | "obj_info", *_]:
                 pass
-            case ["format", "ascii" | "binary_little_endian" | "binary_big_endian" as encoding, _]:
-                pass
+            case ["format", "ascii" | "binary_little_endian" | "binary_big_endian", _]:
+                encoding = words[1]
             case ["element", name, count] if name not in elements:
                 element = elements[name] = _Element(whole_number(count, f"the count of element {name!r}"))
             case ["property", "list", _, _, name] | ["property", _, name] if elements:

@@ -13,7 +13,7 @@ from voxproof.errors import VoxproofError
 _NEWLINE, _RETURN, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"\n\r #+-.09e"
 _NAN, _INF = (int.from_bytes(word) for word in (b"nan", b"inf"))
 _LOWER_CASE = 0x20
-_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(309)])
+_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(309)] + [np.inf])
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
             at += 1
         exponent += direction * power
     scale = _POWERS_OF_TEN[min(abs(exponent), len(_POWERS_OF_TEN) - 1)]
-    return sign * (mantissa / scale if exponent < 0 else mantissa * scale), at
+    return sign * (mantissa / scale if exponent < 0 or mantissa == 0 else mantissa * scale), at
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
