@@ -11,6 +11,9 @@ from torch import Tensor
 
 from voxproof.engines.torch.kernels.vectors import CACHE_LINE
 
+# Numba's OpenMP layer binds to the runtime that torch has loaded, so the two share one pool instead of competing.
+numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+
 _HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 helper = numba.njit(**_HELPER)
 inlined = numba.njit(forceinline=True, **_HELPER)
@@ -19,10 +22,7 @@ threaded = numba.njit(cache=True, nogil=True, error_model="numpy", parallel=True
 
 
 def launch(kernel: Callable[..., None], *args: Any) -> None:
-    """Call `kernel(threads, *args)` on as many threads as torch uses.
-
-    Numba's OpenMP layer binds to the runtime that torch has loaded, so the two share one pool.
-    """
+    """Call `kernel(threads, *args)` on as many threads as torch uses."""
     wanted = torch.get_num_threads()
     threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
     numba.set_num_threads(threads)
