@@ -105,6 +105,7 @@ REFUSED = [
     ("xyz", "1 2\n3 4\n", "line 1: expected numbers"),
     ("xyz", "1 2 oops\n" + ROWS, "line 1: expected numbers"),
     ("xyz", "# title\n\n" + ROWS[:-4], "line 5: expected numbers for x, y and z, not '7 8'"),
+    ("csv", "x,y,z\n#DIV/0!,2,3\n" + CSV, "line 2: expected numbers"),
     ("csv", "id,a,b,c\n1,2,3,4\n", "cannot tell which columns"),
     ("csv", "x,y,z\n1,5,2,5,3,5\n", "the header names 3 columns, but the first point has 6"),
     ("npy", npy(POINTS)[:-1], "truncated"),

@@ -122,6 +122,12 @@ def test_a_list_takes_classes_and_splits_from_its_paths(tmp_path):
     assert all(item.path.is_file() for item in dataset.split("all"))
 
 
+def test_a_list_finds_accents_in_either_unicode_form(tmp_path):
+    (tree(tmp_path, ["\u00e91.pcd", "e\u03012.pcd"]) / "list.txt").write_text("e\u03011.pcd a\n\u00e92.pcd b")
+    items = index(tmp_path / "list.txt").train
+    assert [(item.key, item.path.is_file()) for item in items] == [("\u00e91", True), ("\u00e92", True)]
+
+
 def test_numbered_labels_keep_their_numbers(tmp_path):
     tree(tmp_path, numbered("scan {}.pcd", 12))
     (tmp_path / "list.txt").write_text("\n".join(numbered("scan {0}.pcd {0}", 12)))

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -61,7 +62,7 @@ def _read_list(list_file: Path) -> dict[str, str | None]:
         lines = list_file.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise VoxproofError("a list file must be UTF-8 text") from error
-    folder = str(list_file.absolute().parent)
+    folder = str(list_file.parent.resolve())
     labels: dict[str, str | None] = {}
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line.strip(",;") or line.startswith("#") or (not labels and _LIST_HEADER.fullmatch(line)):
@@ -71,10 +72,8 @@ def _read_list(list_file: Path) -> dict[str, str | None]:
             raise VoxproofError(
                 f"line {number}: expected a mesh or cloud's path and perhaps a label, not {line[:60]!r}"
             )
-        file = os.path.normpath(match["path"].replace("\\", "/"))
-        if file.startswith("/"):
-            file = os.path.relpath(file, os.path.realpath(folder))
-        if not os.path.isfile(f"{folder}/{file}"):  # noqa: PTH113 (a Path for each line would double the time)
+        file = _locate(folder, match["path"])
+        if file is None:
             raise VoxproofError(f"line {number}: there is no file {match['path']!r}; paths start at the list's folder")
         if file in labels:
             raise VoxproofError(f"line {number}: {match['path']!r} is listed twice")
@@ -85,6 +84,17 @@ def _read_list(list_file: Path) -> dict[str, str | None]:
         unlabelled = next(file for file, label in labels.items() if label is None)
         raise VoxproofError(f"{unlabelled!r} has no label, but other lines have")
     return labels
+
+
+def _locate(folder: str, listed: str) -> str | None:
+    """The listed path from `folder` as the disk spells it, though the list was made on Windows or macOS."""
+    file = os.path.normpath(listed.replace("\\", "/"))
+    if file.startswith("/"):
+        file = os.path.relpath(file, folder)
+    for spelling in (file, normal_name(file), unicodedata.normalize("NFD", file)):
+        if os.path.isfile(f"{folder}/{spelling}"):  # noqa: PTH113 (a Path for each line is slow)
+            return spelling
+    return None
 
 
 def _shared_folders(files: list[str]) -> list[str]:

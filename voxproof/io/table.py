@@ -15,7 +15,8 @@ from voxproof.io.points import make_cloud
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _AXIS = re.compile(r"([xyz])(?:[_ ][cm]?m)?", re.IGNORECASE)
 _UNIT = re.compile(r" ?[(\[]\w{1,12}[)\]]")
-_COMMENT = ("#", "//")
+# A spreadsheet's error value, such as #DIV/0! or #N/A, is a damaged point and not a comment.
+_COMMENT = re.compile(r"\s*(?://|#(?![A-Z/0]+[!?]|N/A))")
 # In order of trust, since a comma may be a decimal comma. None stands for any white space.
 _DELIMITERS = (";", "\t", ",", None)
 _MAX_HEADING_LINES = 1000
@@ -43,7 +44,7 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
 def _first_point(lines: list[str]) -> tuple[int, str | None]:
     """The first line that is not a title, a header or a comment, and its delimiter."""
     for position, line in enumerate(lines):
-        if line.lstrip().startswith(_COMMENT):
+        if _COMMENT.match(line):
             continue
         # Two numbers at the start are a damaged point, not a title.
         for damaged in (False, True):
@@ -72,7 +73,7 @@ def _columns(heading: list[str], first_row: list[str], delimiter: str | None) ->
             if len(names) < width:
                 raise VoxproofError(f"the header names {len(names)} columns, but the first point has {width}")
             return [axes.index(axis) for axis in "xyz"]
-        if len(names) >= width > 3 and any(names[1:]) and not line.lstrip().startswith(_COMMENT):
+        if len(names) >= width > 3 and any(names[1:]) and not _COMMENT.match(line):
             raise VoxproofError(f"cannot tell which columns are the coordinates; head them x, y and z: {line[:60]!r}")
     return [0, 1, 2]
 
@@ -84,7 +85,7 @@ def _load(lines: Iterable[str], first_number: int, delimiter: str | None, column
         nonlocal number, line
         for number, line in enumerate(lines, first_number):  # noqa: B007 (the error below reads `number`)
             row = line.rstrip("\n")
-            if not row.strip(" \t,;") or row.lstrip().startswith(_COMMENT):
+            if not row.strip(" \t,;") or _COMMENT.match(row):
                 continue
             if delimiter != ",":
                 row = row.replace(",", ".")
