@@ -151,6 +151,12 @@ def test_shapes_that_do_not_convolve_are_refused(x_shape, weight_shape):
             function(torch.zeros(x_shape), *layer(*weight_shape))
 
 
+@pytest.mark.parametrize("function", [kernels.conv_relu, kernels.conv_relu_pool])
+def test_a_bias_of_the_wrong_length_is_refused(function):
+    with pytest.raises(ValueError, match="does not fit"):
+        function(torch.zeros(1, 16, 8, 8), torch.zeros(32, 16, 3, 3), torch.zeros(16))
+
+
 @pytest.mark.parametrize(
     ("samples", "outputs", "length"), [(32, 256, 4111), (5, 128, 8192), (300, 128, 8200), (1, 10, 7)]
 )

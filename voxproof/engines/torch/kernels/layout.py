@@ -47,6 +47,7 @@ def convolves(x_shape: Sequence[int], weight_shape: Sequence[int]) -> bool:
     """Whether the shapes are those of an ungrouped, unpadded 2D or 3D convolution, with offsets that fit 32 bits."""
     return (
         len(x_shape) == len(weight_shape) in (4, 5)
+        and x_shape[0] > 0
         and x_shape[1] == weight_shape[1]
         and all(size >= taps for size, taps in zip(x_shape[2:], weight_shape[2:], strict=True))
         and math.prod(x_shape[2:]) * max(weight_shape[:2]) < 1 << 27

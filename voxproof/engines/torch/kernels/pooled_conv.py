@@ -39,8 +39,8 @@ def conv_relu_pool(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
     As in Caffe, pooled sizes round up and a tie goes to the first position. Channels-last input saves a copy.
     """
-    if not layout.convolves(x.shape, weight.shape) or max(weight.shape[-2:]) > TAPS:
-        raise ValueError(f"conv_relu_pool does not fit input {tuple(x.shape)} and weight {tuple(weight.shape)}")
+    if not layout.convolves(x.shape, weight.shape) or max(weight.shape[-2:]) > TAPS or bias.shape != weight.shape[:1]:
+        raise ValueError(f"conv_relu_pool does not fit input {x.shape}, weight {weight.shape} and bias {bias.shape}")
     padded = (
         layout.pad_axis(layout.as_volume(x).movedim(1, -1), 4, LANES).contiguous(),
         layout.pad_axis(layout.pad_axis(layout.as_volume(weight), 0, PANEL), 1, LANES),

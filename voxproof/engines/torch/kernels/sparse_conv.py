@@ -31,8 +31,8 @@ def conv_relu_fits(x_shape: Sequence[int], weight_shape: Sequence[int]) -> bool:
 
 def conv_relu(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """Stride-1 unpadded 2D or 3D convolution, then ReLU. Differentiable; the result may be channels-last."""
-    if not conv_relu_fits(x.shape, weight.shape):
-        raise ValueError(f"conv_relu does not fit input {tuple(x.shape)} and weight {tuple(weight.shape)}")
+    if not conv_relu_fits(x.shape, weight.shape) or bias.shape != weight.shape[:1]:
+        raise ValueError(f"conv_relu does not fit input {x.shape}, weight {weight.shape} and bias {bias.shape}")
     sample = array(x).ravel()[::DENSITY_SAMPLE_STEP]
     if x.requires_grad or np.count_nonzero(sample) > DENSE * sample.size:
         return torch.relu((functional.conv2d if x.ndim == 4 else functional.conv3d)(x, weight, bias))
