@@ -1,0 +1,34 @@
+"""Train 3D object classifiers from CAD models, and measure them under sensor noise and occlusion.
+
+The names below load on first use, which keeps `import voxproof` and `voxproof --help` quick.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "VoxproofError": "errors",
+    "read": "io",
+    "write_cloud": "io",
+    "Scan": "scan.scanner",
+    "scan_mesh": "scan.scanner",
+    "convert": "scan.convert",
+    "Corruption": "corrupt",
+    "parse_corruptions": "corrupt",
+    "corrupt_files": "corrupt.files",
+    "Grid": "encode",
+    "voxelize": "encode",
+    "voxelize_files": "study.tensor_files",
+    "train": "study.training",
+    "evaluate": "study.evaluation",
+    "load_model": "study.model",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'voxproof' has no attribute {name!r}")
+    return getattr(import_module(f"voxproof.{_HOMES[name]}"), name)

@@ -110,7 +110,9 @@ def _plan(source: Path, destination: Path, suffix: str) -> list[tuple[Path, str,
     require(not inside, f"{destination} is within {source}, where outputs would be taken for inputs")
     names = relative_files(source)
     require(names, f"{source}: no file here ends in {', '.join(SUFFIXES)}")
-    return [(source / name, normal_name(key), destination / key) for name, key in zip(names, file_keys(names), strict=True)]
+    return [
+        (source / name, normal_name(key), destination / key) for name, key in zip(names, file_keys(names), strict=True)
+    ]
 
 
 def mirror(

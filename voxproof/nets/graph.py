@@ -50,7 +50,7 @@ def feed_of(layer: Message) -> Feed:
 
 
 def data_layer(net: Message, phase: str) -> Message:
-    """The one data layer of a phase. A net without one for testing is tested on what its training layer encodes."""
+    """The one data layer of a phase."""
     layers = data_layers(for_phase(net, phase))
     if len(layers) != 1:
         raise VoxproofError(f"the net needs one {LAYER_MODULE}.{LAYER_CLASS} layer in phase {phase}, not {len(layers)}")

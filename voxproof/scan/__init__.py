@@ -1,0 +1,1 @@
+"""Meshes to clouds: cameras, ray casting and the voxel filter."""

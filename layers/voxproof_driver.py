@@ -1,0 +1,81 @@
+"""Drives pycaffe for voxproof's Caffe engine, under Caffe's own Python (3.6 or later).
+
+Each request is a JSON line, {"call": method, "arguments": {...}, "shapes": [...]}, followed by the bytes of a float32
+array for each shape. Each answer is a JSON line. The driver leaves when its input closes.
+"""
+
+import base64
+import json
+import os
+import signal
+import sys
+from typing import Any, Dict, List
+
+import caffe
+import numpy as np
+from caffe.proto import caffe_pb2
+from voxproof_layer import CloudData
+
+
+class Driver:
+    def describe(self) -> Dict[str, str]:
+        schema = base64.b64encode(caffe_pb2.DESCRIPTOR.serialized_pb).decode()
+        return {"version": caffe.__version__, "schema": schema}
+
+    def use_gpu(self) -> None:
+        caffe.set_device(0)
+        caffe.set_mode_gpu()
+
+    def open_solver(self, path: str, first_batch: int) -> None:
+        CloudData.first_batch = first_batch
+        self.solver = caffe.get_solver(path)
+
+    def open_net(self, path: str, weights: str = "") -> None:
+        """Without `weights`, the net shares the solver's."""
+        self.net = caffe.Net(path, caffe.TEST)
+        if not weights:
+            self.net.share_with(self.solver.net)
+        elif weights.endswith(".h5"):
+            self.net.load_hdf5(weights)
+        else:
+            self.net.copy_from(weights)
+
+    def step(self) -> Dict[str, float]:
+        self.solver.step(1)
+        net = self.solver.net
+        # A blob with a loss weight that also feeds a layer keeps the weight on one branch of a split.
+        weights = dict(zip(net._blob_names, net._blob_loss_weights))  # noqa: B905
+        loss = sum(weight * float(net.blobs[name].data.sum()) for name, weight in weights.items() if weight)
+        return {"loss": loss, "waited": CloudData.seconds_waited}
+
+    def snapshot(self) -> None:
+        self.solver.snapshot()
+
+    def restore(self, path: str) -> None:
+        self.solver.restore(path)
+
+    def forward(self, *arrays: np.ndarray, names: List[str], output: str) -> List[List[float]]:
+        for name, array in zip(names, arrays):  # noqa: B905
+            self.net.blobs[name].reshape(*array.shape)
+            self.net.blobs[name].data[...] = array
+        self.net.forward()
+        return self.net.blobs[output].data.reshape(len(arrays[0]), -1).tolist()
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "w")
+    # Anything else that Caffe prints goes to the log.
+    os.dup2(2, 1)
+    driver = Driver()
+    for line in iter(requests.readline, b""):
+        request: Any = json.loads(line.decode())
+        arrays = [
+            np.frombuffer(requests.read(4 * int(np.prod(shape))), np.float32).reshape(shape)
+            for shape in request["shapes"]
+        ]
+        print(json.dumps(getattr(driver, request["call"])(*arrays, **request["arguments"])), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+"""Corrupted test sets, written out."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from voxproof.corrupt.table import Corruption, apply_all
+from voxproof.io import Points
+from voxproof.io.mirror import Outcome, Product, mirror
+from voxproof.scan.convert import load_points
+from voxproof.settings import require
+
+
+def _corrupted(corruptions: Sequence[Corruption], seed: int, path: Path, key: str) -> Iterator[tuple[str, Points]]:
+    yield "", apply_all(corruptions, load_points(path), key, seed)
+
+
+def corrupt_files(
+    source: str | os.PathLike[str],
+    destination: str | os.PathLike[str],
+    corruptions: Sequence[Corruption],
+    *,
+    seed: int = 0,
+    force: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Outcome:
+    """Apply `corruptions` in turn to a file, or to each file of a tree, and write PCD clouds.
+
+    For a data set's root, these are the clouds of the first draw of `evaluate` with the same seed.
+    """
+    require(corruptions, "nothing to do: give --occlusion, --noise or both")
+    settings = f"corrupt {[each.to_json() for each in corruptions]} {seed}"
+    product = Product("Corrupting", partial(_corrupted, tuple(corruptions), seed), settings)
+    return mirror(Path(source), Path(destination), product, force, workers, cluster)

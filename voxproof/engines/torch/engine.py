@@ -1,0 +1,99 @@
+"""The PyTorch engine."""
+
+import atexit
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from voxproof.engines import fit
+from voxproof.engines.base import Engine, Predictor, Trainer, snapshot_stem
+from voxproof.engines.torch import support
+from voxproof.engines.torch.net import Net
+from voxproof.engines.torch.solver import Solver
+from voxproof.feed.batches import Batch, BatchSource
+from voxproof.nets import graph, schema
+from voxproof.nets.schema import Message
+from voxproof.nets.weights import read_weights
+from voxproof.settings import require
+
+
+class _TorchPredictor:
+    def __init__(self, deploy: Message, **options: Any) -> None:
+        self._net, self._inputs = Net(deploy, "TEST", **options), graph.input_names(deploy)
+
+    def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        scores = self._net.infer(dict(zip(self._inputs, inputs, strict=True)), graph.PROBABILITIES)
+        return scores.reshape(len(scores), -1)
+
+
+class _TorchTrainer(_TorchPredictor):
+    def __init__(self, net: Message, solver: Message, batches: Iterator[Batch], folder: Path, **options: Any) -> None:
+        training = Net(graph.with_inputs(net, "TRAIN"), "TRAIN", seed=solver.random_seed, **options)
+        super().__init__(graph.deploy(net), share=training, **options)
+        self.solver = Solver(solver, training)
+        self._tops, self._passes = list(graph.data_layer(net, "TRAIN").top), solver.iter_size
+        self._batches, self._folder = batches, folder
+        self.seconds_waited = 0.0
+
+    def step(self) -> float:
+        start = time.perf_counter()
+        batches = [dict(zip(self._tops, next(self._batches), strict=True)) for _ in range(self._passes)]
+        self.seconds_waited += time.perf_counter() - start
+        return self.solver.step(batches)
+
+    def save(self) -> None:
+        self.solver.save(self._folder / snapshot_stem(self.solver.iteration))
+
+
+class TorchEngine(Engine):
+    name = "torch"
+    messages = schema.MESSAGES
+    version = str(torch.__version__)
+
+    def __init__(self, precision: str) -> None:
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.precision = precision if precision != "auto" else "mixed" if self.device == "cuda" else "float32"
+        self._options = {"device": self.device, "mixed_precision": self.precision == "mixed"}
+        self._ranks = 1
+        if torch.distributed.is_available() and torch.distributed.is_torchelastic_launched():
+            self._join_ranks()
+
+    def _join_ranks(self) -> None:
+        if not torch.distributed.is_initialized():
+            if self.device == "cuda":
+                torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            torch.distributed.init_process_group("nccl" if self.device == "cuda" else "gloo")
+            atexit.register(torch.distributed.destroy_process_group)
+        self.rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+
+    def barrier(self) -> None:
+        if self._ranks > 1:
+            torch.distributed.barrier()
+
+    def check(self, net: Message, solver: Message) -> None:
+        training = graph.with_inputs(net, "TRAIN")
+        support.check(training, solver)
+        support.check(graph.deploy(net), None)
+        batch = graph.feed_of(graph.data_layer(net, "TRAIN")).batch_size
+        require(batch % self._ranks == 0, f"a batch of {batch} cannot be shared evenly among {self._ranks} ranks")
+        free = torch.cuda.mem_get_info()[0] if self.device == "cuda" else fit.host_memory()
+        fit.require_memory(fit.torch_bytes(training, solver), free)
+
+    @contextmanager
+    def trainer(self, net: Message, solver: Message, folder: Path, start: int) -> Iterator[Trainer]:
+        source = BatchSource(graph.feed_of(graph.data_layer(net, "TRAIN")))
+        with closing(source.stream(start * solver.iter_size, self.rank, self._ranks)) as batches:
+            trainer = _TorchTrainer(net, solver, batches, folder, **self._options)
+            if start:
+                trainer.solver.restore(folder / snapshot_stem(start))
+            yield trainer
+
+    @contextmanager
+    def predictor(self, deploy: Message, weights: Path) -> Iterator[Predictor]:
+        yield _TorchPredictor(deploy, weights=read_weights(weights), **self._options)

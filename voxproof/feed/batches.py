@@ -1,0 +1,84 @@
+"""The batch source that both engines draw on."""
+
+import itertools
+from collections.abc import Generator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from voxproof.corrupt import apply_all
+from voxproof.encode import Tensor
+from voxproof.feed.settings import Augment, Feed
+from voxproof.feed.tensors import clean_tensors
+from voxproof.io import Item, index
+from voxproof.parallel import cores, run_jobs
+from voxproof.scan.convert import load_points
+from voxproof.seeding import generator
+from voxproof.settings import require
+
+Batch = tuple[Tensor, ...]
+
+
+class BatchSource:
+    """Batch number n is a pure function of the files, the settings and n. It holds no object in memory."""
+
+    def __init__(self, feed: Feed) -> None:
+        dataset = index(feed.source)
+        found = len(dataset.classes)
+        # Caffe would train on a label past the last score without a word.
+        require(found == feed.num_classes, f"{feed.source} has {found} classes, but num_classes is {feed.num_classes}")
+        self.feed = feed
+        self.items = dataset.split(feed.split)
+        require(self.items, f"{feed.source} has no object in the {feed.split} split")
+        self._corruptions = feed.corruptions
+        self._undamaged = not self._corruptions and feed.augment == Augment() and not feed.encoding.random
+        self._order = lru_cache(4)(self._epoch_order)
+
+    def describe(self) -> str:
+        feed = self.feed
+        return (
+            f"{len(self.items)} {feed.split} objects of {feed.num_classes} classes from {Path(feed.source).resolve()}"
+        )
+
+    def _epoch_order(self, epoch: int) -> np.ndarray:
+        count, rng = len(self.items), generator("order", self.feed.seed, epoch)
+        order = np.arange(count)
+        if self.feed.balance:
+            labels = np.array([item.label for item in self.items])
+            # Evenly spaced marks give each object its share of the epoch, to within one.
+            ends = np.cumsum(np.bincount(labels)[labels] ** -float(self.feed.balance))
+            order = np.searchsorted(ends, (order + rng.random()) * ends[-1] / count).clip(max=count - 1)
+        return rng.permutation(order) if self.feed.shuffle else order
+
+    def _tensors(self, item: Item, position: int, epoch: int) -> tuple[Tensor, ...]:
+        feed = self.feed
+        if self._undamaged:
+            return clean_tensors(item, feed.encoding)
+        rng = generator("sample", feed.seed, position)
+        points = apply_all(self._corruptions, load_points(item.path), item.key, feed.seed, epoch)
+        return feed.encoding.encode(feed.augment.apply(points, rng), rng)
+
+    def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
+        """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""
+        feed = self.feed
+        rows = feed.batch_size // ranks
+        arrays = tuple(np.empty((rows, *shape[1:]), np.float32) for shape in feed.shapes)
+        inputs = len(feed.encoding.shapes)
+        for row in range(rows):
+            position = number * feed.batch_size + rank * rows + row
+            epoch, place = divmod(position, len(self.items))
+            item = self.items[self._order(epoch)[place]]
+            for array, tensor in zip(arrays, self._tensors(item, position, epoch), strict=False):
+                array[row] = tensor
+            arrays[inputs][row] = item.label
+        if feed.soft_targets:
+            arrays[-1][:] = feed.label_smoothing / feed.num_classes
+            arrays[-1][np.arange(rows), arrays[inputs].astype(int)] += 1 - feed.label_smoothing
+        return arrays
+
+    def stream(self, first: int = 0, rank: int = 0, ranks: int = 1) -> Generator[Batch, None, None]:
+        """Batches from number `first` on, made ahead in other threads."""
+        threads = min(8, max(1, cores() // (2 * ranks)))
+        numbers = itertools.count(first)
+        yield from run_jobs(lambda number: self.batch(number, rank, ranks), numbers, threads, ahead=threads + 1)

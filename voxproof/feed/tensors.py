@@ -1,0 +1,55 @@
+"""An object's undamaged tensors, encoded once and then read from the cache."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from voxproof import cache
+from voxproof.encode import Tensor
+from voxproof.encode.base import BaseEncoding
+from voxproof.io import Item
+from voxproof.io.atomic import write_bytes
+from voxproof.io.files import naming
+from voxproof.scan.convert import load_points
+from voxproof.seeding import generator
+
+# Grids are about nine tenths zeros, so only the rest is stored.
+_NONZERO = np.dtype([("position", "<u4"), ("value", "<f4")])
+
+
+def _pack(tensors: tuple[Tensor, ...]) -> bytes:
+    flat = np.concatenate([tensor.ravel() for tensor in tensors])
+    positions = np.flatnonzero(flat != 0)
+    entries = np.zeros(len(positions) + 1, _NONZERO)
+    entries["position"][0] = len(entries)
+    entries["position"][1:], entries["value"][1:] = positions, flat[positions]
+    return entries.tobytes()
+
+
+def _unpack(path: Path, encoding: BaseEncoding) -> tuple[Tensor, ...] | None:
+    """None where the entry is missing, or was cut short by a power failure."""
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    if not content or int.from_bytes(content[:4], "little") * _NONZERO.itemsize != len(content):
+        return None
+    entries = np.frombuffer(content, _NONZERO)[1:]
+    sizes = [math.prod(shape) for shape in encoding.shapes.values()]
+    flat = np.zeros(sum(sizes), np.float32)
+    flat[entries["position"]] = entries["value"]
+    starts = [sum(sizes[:number]) for number in range(len(sizes))]
+    parts = zip(starts, sizes, encoding.shapes.values(), strict=True)
+    return tuple(flat[start : start + size].reshape(shape) for start, size, shape in parts)
+
+
+def clean_tensors(item: Item, encoding: BaseEncoding, seed: int = 0) -> tuple[Tensor, ...]:
+    if encoding.random:
+        return encoding.encode(load_points(item.path), generator("encode", item.key, seed, 0))
+    with naming(item.path):
+        path = cache.entry("tensors", cache.file_stamp(item.path), encoding.to_json())
+    if (tensors := _unpack(path, encoding)) is None:
+        tensors = encoding.encode(load_points(item.path), generator())
+        write_bytes(path, _pack(tensors))
+    return tensors

@@ -1,0 +1,94 @@
+"""Mesh files to cloud files."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from voxproof import cache
+from voxproof.io import Cloud, Mesh, Points, as_points, holds_mesh, read, read_cloud, read_mesh, write_cloud
+from voxproof.io.files import naming
+from voxproof.io.mirror import Outcome, Product, mirror
+from voxproof.scan.scanner import PRESETS, Scan, scan_mesh, scan_views
+from voxproof.settings import require
+
+_LAST_VIEW = ".view41"
+
+
+def points_of(path: Path, settings: Scan = PRESETS["default"]) -> Points:
+    """The points of a cloud file as they are, or those of a mesh file once scanned."""
+    geometry = read(path)
+    with naming(path):
+        return geometry.points if isinstance(geometry, Cloud) else as_points(scan_mesh(geometry, settings))
+
+
+def load_points(path: Path) -> Points:
+    """`points_of` with the default settings. A mesh is scanned once, and then comes from the cache."""
+    if not holds_mesh(path):
+        return read_cloud(path).points
+    with naming(path):
+        cached = cache.entry("clouds", cache.file_stamp(path), PRESETS["default"].to_json()).with_suffix(".pcd")
+    if not cached.exists():
+        write_cloud(cached, points_of(path))
+    return read_cloud(cached).points
+
+
+def _merged(settings: Scan, path: Path, key: str) -> Iterator[tuple[str, Points]]:
+    yield "", points_of(path, settings)
+
+
+def _views(settings: Scan, path: Path, key: str) -> Iterator[tuple[str, Points]]:
+    mesh = read_mesh(path)
+    with naming(path):
+        views = scan_views(mesh, settings.resolution)
+        require(any(map(len, views)), "no ray meets the mesh")
+    # A flat object has nothing to show a camera in its own plane.
+    return ((f".view{number:02}", view) for number, view in enumerate(views) if len(view))
+
+
+def _mesh(path: Path, key: str) -> Iterator[tuple[str, Mesh]]:
+    yield "", read_mesh(path)
+
+
+def convert(
+    source: str | os.PathLike[str],
+    destination: str | os.PathLike[str],
+    settings: Scan = PRESETS["default"],
+    *,
+    views: bool = False,
+    force: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Outcome:
+    """Write a PCD cloud for a mesh, or for each mesh of a tree. Clouds among them are only rewritten as PCD.
+
+    With `views`, each camera's view is written instead, as `<name>.view00.pcd` and on. Outputs that are current are
+    skipped. Those of other settings, and files that voxproof did not write, are replaced only with `force`.
+    """
+    make, last = (_views, _LAST_VIEW) if views else (_merged, "")
+    product = Product("Scanning", partial(make, settings), f"scan {settings.to_json()} {views}", last=last)
+    return mirror(Path(source), Path(destination), product, force, workers, cluster)
+
+
+def convert_to_ply(
+    source: str | os.PathLike[str],
+    destination: str | os.PathLike[str],
+    *,
+    force: bool = False,
+    workers: int | None = None,
+    cluster: str | None = None,
+) -> Outcome:
+    """Write a binary PLY for a mesh, or for each mesh of a tree."""
+    return mirror(
+        Path(source), Path(destination), Product("Writing PLY", _mesh, "ply", ".ply"), force, workers, cluster
+    )
+
+
+def link_clouds(folder: Path, link: Path = Path("data/clouds")) -> None:
+    """Point the link that the committed prototxts read at `folder`."""
+    if link.exists() and link.samefile(folder):
+        return
+    require(link.is_symlink() or not link.exists(), f"{link} is not a link, so it is left as it is")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(os.path.relpath(folder.resolve(), link.parent.resolve()))

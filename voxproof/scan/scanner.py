@@ -1,0 +1,116 @@
+"""A mesh seen from the 42 cameras of the tessellated sphere."""
+
+import math
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from voxproof.io.geometry import Mesh, Points
+from voxproof.scan.bounds import bounds
+from voxproof.scan.cameras import sphere_cameras
+from voxproof.scan.raycast import nearness_image, unproject
+from voxproof.scan.voxel_filter import voxel_filter
+from voxproof.settings import Settings, require, require_choice
+
+MAX_RESOLUTION = 2048
+# Designers put planes at round fractions of a model. Cell walls at none of them keep rounding from splitting a plane.
+_WALL_OFFSET = math.sqrt(2) - 1
+
+
+class Scan(Settings, frozen=True):
+    """`leaf` is the voxel filter's cube in file units; without one it is 1/128 of the model's longest side."""
+
+    leaf: float | None = None
+    resolution: int = 256
+
+    def __post_init__(self) -> None:
+        require(self.leaf is None or 0 < self.leaf < math.inf, f"the leaf must be a positive number, not {self.leaf}")
+        require(8 <= self.resolution <= MAX_RESOLUTION, f"the resolution must be from 8 to {MAX_RESOLUTION}")
+
+
+PRESETS = {"default": Scan(), "paper": Scan(leaf=0.7)}
+
+
+def preset(name: str) -> Scan:
+    require_choice("the preset", name, PRESETS)
+    return PRESETS[name]
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A mesh as the cameras see it. A point p of it lies at `centre + p * scale` in the file."""
+
+    mesh: Mesh
+    centre: NDArray[np.float64]
+    scale: float
+
+
+@numba.njit(cache=True, nogil=True)
+def _surface(vertices: NDArray[np.float64], faces: NDArray[np.int32]) -> tuple[float, np.ndarray, np.ndarray]:
+    """Twice the area, the moment that goes with it, and the corners of the triangles that have any."""
+    total, moment, used = 0.0, np.zeros(3), np.zeros(len(vertices), np.bool_)
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        ux, uy, uz = vertices[b, 0] - vertices[a, 0], vertices[b, 1] - vertices[a, 1], vertices[b, 2] - vertices[a, 2]
+        vx, vy, vz = vertices[c, 0] - vertices[a, 0], vertices[c, 1] - vertices[a, 1], vertices[c, 2] - vertices[a, 2]
+        area = math.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2)
+        if area > 0:
+            used[a] = used[b] = used[c] = True
+            total += area
+            for axis in range(3):
+                moment[axis] += area * (vertices[a, axis] + vertices[b, axis] + vertices[c, axis]) / 3
+    return total, moment, used
+
+
+def stage(mesh: Mesh) -> Staged:
+    """Centre a mesh on its area-weighted centroid, with a longest side of half the cameras' distance.
+
+    Vertices that carry no surface count for nothing: CAD files have them far from the object.
+    """
+    area, moment, used = _surface(mesh.vertices, mesh.faces)
+    require(area > 0, "the mesh has no surface: every face is a line or a point")
+    require(np.isfinite(moment).all(), "the mesh's coordinates are too large to measure")
+    if not used.all():
+        renumbered = (np.cumsum(used) - 1).astype(np.int32)
+        mesh = Mesh(mesh.vertices[used], renumbered[mesh.faces[used[mesh.faces].all(axis=1)]])
+    low, high = bounds(mesh.vertices)
+    centre, scale = moment / area, 2 * float((high - low).max())
+    return Staged(Mesh((mesh.vertices - centre) / scale, mesh.faces), centre, scale)
+
+
+def scan_views(mesh: Mesh, resolution: int = 256) -> list[Points]:
+    """What each camera sees, in its own frame and the file's units. A view may be empty."""
+    staged = stage(mesh)
+    axes = np.eye(3) * staged.scale
+    return [
+        unproject(nearness_image(staged.mesh, camera), camera.focal, axes, np.zeros(3))
+        for camera in sphere_cameras(resolution)
+    ]
+
+
+def surface_hits(staged: Staged, resolution: int = 256) -> Points:
+    """Every camera's hits together, in the file's frame, before any filter."""
+    views = [
+        unproject(
+            nearness_image(staged.mesh, camera),
+            camera.focal,
+            camera.rotation * staged.scale,
+            staged.centre + camera.eye * staged.scale,
+        )
+        for camera in sphere_cameras(resolution)
+    ]
+    return np.concatenate(views)
+
+
+def scan_mesh(mesh: Mesh, settings: Scan = PRESETS["default"]) -> Points:
+    """The merged, voxel-filtered cloud of a mesh, in the file's frame and units."""
+    staged = stage(mesh)
+    hits = surface_hits(staged, settings.resolution)
+    require(len(hits), "no ray meets the mesh: its parts are too thin, or too far apart for their size")
+    if settings.leaf is not None:
+        return voxel_filter(hits, settings.leaf)
+    leaf = staged.scale / 2 / 128
+    corner = staged.centre + bounds(staged.mesh.vertices)[0] * staged.scale
+    return voxel_filter(hits, leaf, corner - _WALL_OFFSET * leaf)

@@ -1,0 +1,95 @@
+"""The run folder. `run.json` is written last and names the snapshots that count, so a kill at any moment is safe."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from voxproof.engines.base import SNAPSHOT_PREFIX, snapshot_stem
+from voxproof.errors import VoxproofError
+from voxproof.io.atomic import write_text
+from voxproof.settings import Settings, require
+
+FORMAT = 1
+
+
+class Check(Settings, frozen=True):
+    """One point of the curves. `loss` is the mean since the last check; `train` is measured on a sample."""
+
+    iteration: int
+    loss: float
+    train: float
+    validation: float
+    test: float | None
+    step_seconds: float
+    waited_seconds: float
+
+
+class Record(Settings, frozen=True):
+    """What `run.json` holds. `fingerprint` covers the net, the solver but for its length, and the data's content."""
+
+    format: int
+    recipe: str
+    classes: tuple[str, ...]
+    seed: int
+    iterations: int
+    batch_size: int
+    engine: str
+    device: str
+    precision: str
+    data: str
+    objects: dict[str, int]
+    fingerprint: dict[str, str]
+    versions: dict[str, str]
+    checks: tuple[Check, ...] = ()
+
+    @property
+    def done(self) -> int:
+        return self.checks[-1].iteration if self.checks else 0
+
+    @property
+    def best(self) -> Check:
+        """The check with the best validation accuracy, and the latest of equals. The test split has no say."""
+        return max(self.checks, key=lambda check: (check.validation, check.iteration))
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def require_format(content: bytes, path: Path, newest: int) -> None:
+    """Refuse a stored JSON file from a later release by name, before its unknown keys are."""
+    try:
+        found = msgspec.json.decode(content, type=_Versioned).format
+    except msgspec.DecodeError as error:
+        raise VoxproofError(f"{path}: {error}") from None
+    require(found <= newest, f"{path} has format {found}, and this voxproof reads up to {newest}: upgrade it")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: Record
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "Run":
+        path = Path(folder, "run.json")
+        require(path.is_file(), f"{folder} is not a run folder: it has no run.json")
+        content = path.read_bytes()
+        require_format(content, path, FORMAT)
+        return cls(Path(folder), Record.from_json(content, path))
+
+    @property
+    def weights(self) -> Path:
+        """The best snapshot's."""
+        require(self.record.checks, f"{self.folder} has no snapshot yet: run its `voxproof train` command again")
+        return self.folder / f"{snapshot_stem(self.record.best.iteration)}.caffemodel.h5"
+
+    def commit(self) -> None:
+        """Store the record, then remove every snapshot but its last, and its best's weights."""
+        write_text(self.folder / "run.json", self.record.to_json(indent=1) + "\n")
+        for path in self.folder.glob(f"{SNAPSHOT_PREFIX}_iter_*"):
+            last = path.name.startswith(snapshot_stem(self.record.done) + ".")
+            if not self.record.checks or not (last or path == self.weights):
+                path.unlink()
