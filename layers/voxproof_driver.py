@@ -43,9 +43,9 @@ class Driver:
     def step(self) -> Dict[str, float]:
         self.solver.step(1)
         net = self.solver.net
-        # A blob with a loss weight that also feeds a layer keeps the weight on one branch of a split.
-        weights = dict(zip(net._blob_names, net._blob_loss_weights))  # noqa: B905
-        loss = sum(weight * float(net.blobs[name].data.sum()) for name, weight in weights.items() if weight)
+        loss = sum(
+            weight * float(net.blobs[name].data.sum()) for name, weight in net.blob_loss_weights.items() if weight
+        )
         return {"loss": loss, "waited": CloudData.seconds_waited}
 
     def snapshot(self) -> None:

@@ -55,8 +55,9 @@ class CloudData(caffe.Layer):
             self.ring = mmap.mmap(shared.fileno(), 0)
         if len(top) != len(ready["tops"]):
             _fail("these settings need the tops {}, but the layer has {}".format(", ".join(ready["tops"]), len(top)))
-        for blob, shape in zip(top, ready["shapes"]):  # noqa: B905
-            blob.reshape(*shape)
+        # pycaffe can index `top`, but not iterate over it.
+        for number, shape in enumerate(ready["shapes"]):
+            top[number].reshape(*shape)
         print("voxproof data layer: " + ready["about"], file=sys.stderr, flush=True)
 
     def _receive(self) -> Dict[str, Any]:
@@ -73,7 +74,7 @@ class CloudData(caffe.Layer):
     def forward(self, bottom: Any, top: Any) -> None:
         start = time.perf_counter()
         offset = self._receive()["offset"]
-        for blob in top:
+        for blob in (top[number] for number in range(len(top))):
             blob.data[...] = np.frombuffer(self.ring, np.float32, blob.count, offset).reshape(blob.data.shape)
             offset += 4 * blob.count
         try:  # noqa: SIM105
