@@ -37,7 +37,7 @@ def write_weights(path: Path, weights: Mapping[str, Sequence[np.ndarray]]) -> No
     if path.suffix == ".h5":
         arrays = {f"data/{name}/{i}": blob for name, blobs in weights.items() for i, blob in enumerate(blobs)}
         for name in weights:
-            if {"", "."} & set(name.split("/")):
+            if {"", "."} & set(name.split("/")) or any(f"data/{name}/".startswith(f"{key}/") for key in arrays):
                 raise VoxproofError(f"{path}: HDF5 cannot hold a layer named {name!r}")
         write_hdf5(path, {key: np.asarray(blob, np.float32) for key, blob in arrays.items() if blob.size})
         return

@@ -21,15 +21,12 @@ def open_device(name: str) -> torch.device:
     elif int(index or 0) >= torch.cuda.device_count():
         raise VoxproofError(f"device {name!r} is not available: PyTorch sees {torch.cuda.device_count()} CUDA cards")
     else:
-        tune_cuda()
+        if index:
+            torch.cuda.set_device(int(index))  # pinned memory and NCCL use the current card
+        torch.backends.cudnn.benchmark = True
+        # Without mixed precision, float32 means float32.
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     return torch.device(name)
-
-
-def tune_cuda() -> None:
-    """Let cuDNN pick its fastest algorithms, and make float32 mean float32 rather than TF32."""
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_tf32 = False
 
 
 def half_precision(device: torch.device) -> torch.dtype:

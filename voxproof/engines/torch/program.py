@@ -85,7 +85,7 @@ def wire(layers: Sequence[Message]) -> list[Wired]:
 
 
 def loss_weights(wired: Sequence[Wired]) -> dict[Value, float]:
-    weights = {}
+    weights: dict[Value, float] = {}
     for each in wired:
         stated = each.layer.loss_weight or [LAYER_TYPES[each.layer.type].loss_weight]
         weights |= {top: weight for top, weight in zip(each.tops, stated, strict=False) if weight}

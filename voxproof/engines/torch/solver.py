@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -166,7 +167,7 @@ class Solver:
         weight = parameter.tensor.detach()
         return kernels.adadelta_outer_update(weight, top_grad, bottom, *history, **settings, bottom_grad=bottom_grad)
 
-    def _adadelta(self, parameter: Parameter) -> dict[str, float]:
+    def _adadelta(self, parameter: Parameter) -> dict[str, Any]:
         return {
             "rate": self.rate * parameter.lr_mult,
             "momentum": self.param.momentum,

@@ -40,28 +40,28 @@ def stored_statistics(mean_sum: Tensor, variance_sum: Tensor, count: Tensor) -> 
 
 @torch.no_grad()
 def record_statistics(site: Site, sums: Sequence[Tensor], mean: Tensor, unbiased_variance: Tensor) -> None:
-    for total, value in zip(sums, (mean, unbiased_variance, 1.0), strict=True):
+    values: list[Tensor | float] = [mean, unbiased_variance, 1.0]
+    for total, value in zip(sums, values, strict=True):
         total.mul_(site.layer.batch_norm_param.moving_average_fraction).add_(value)
 
 
 def batch_norm(site: Site) -> Op:
     param = site.layer.batch_norm_param
-    require(site.shape, "needs a bottom with at least one axis")
+    require(len(site.shape) > 1, "needs a bottom with a batch axis and a channel axis")
     require(not any(spec.lr_mult for spec in site.layer.param), "its blobs are statistics and need lr_mult: 0")
-    channels = site.shape[1] if len(site.shape) > 1 else 1
+    channels = site.shape[1]
     from_batch = uses_batch_statistics(site)
 
     def run(bottom: Tensor, *blobs: Tensor) -> Tensor:
         """`blobs` are the three sums; a fast path adds the weight and bias of the Scale layer that follows."""
         sums, (weight, bias) = blobs[:3], (*blobs[3:], None, None)[:2]
         mean, variance = (torch.zeros_like(total) for total in sums[:2]) if from_batch else stored_statistics(*sums)
-        columns = bottom if bottom.ndim > 1 else bottom[:, None]
         # Momentum 1 leaves this batch's statistics in `mean` and `variance`. Unlike functional.batch_norm, and
         # like Caffe, this call takes a single value per channel.
-        top = torch.batch_norm(columns, weight, bias, mean, variance, from_batch, 1.0, param.eps, True)
+        top = torch.batch_norm(bottom, weight, bias, mean, variance, from_batch, 1.0, param.eps, True)
         if from_batch:
             record_statistics(site, sums, mean, variance if bottom.numel() > channels else torch.zeros_like(mean))
-        return top if bottom.ndim > 1 else top[:, 0]
+        return top
 
     return Op(run, [site.shape], [Blob(shape, learned=False) for shape in ((channels,), (channels,), (1,))])
 
