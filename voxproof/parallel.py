@@ -65,3 +65,14 @@ def run_jobs(
         workers = workers or cores()
         with ThreadPoolExecutor(workers) as executor:
             yield from in_order(executor, function, jobs, ahead or 8 * workers)
+
+
+def run_trainings(function: Callable[[Job], Result], jobs: Iterable[Job], cluster: str | None) -> Iterator[Result]:
+    """Like `run_jobs`, for jobs that each want a whole device: one at a time here, one per declared GPU on a cluster."""
+    if not cluster:
+        yield from map(function, jobs)
+        return
+    with connect(cluster) as client:
+        declared = client.run(lambda dask_worker: "GPU" in dask_worker.state.total_resources)
+        executor = client.get_executor(pure=False, resources={"GPU": 1} if any(declared.values()) else None)
+        yield from in_order(executor, function, jobs, _CLUSTER_JOBS_AHEAD)

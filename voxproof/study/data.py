@@ -24,12 +24,17 @@ def _fault(encoding: BaseEncoding, item: Item) -> str | None:
     return None
 
 
+def find_faults(items: Sequence[Item], encoding: BaseEncoding) -> dict[Item, str]:
+    """Read every object once, which also fills the cache. Returns what is wrong with each that cannot be used."""
+    faults = track(run_jobs(partial(_fault, encoding), items), "Reading", len(items), "files")
+    return {item: fault for item, fault in zip(items, faults, strict=True) if fault}
+
+
 def check_files(items: Sequence[Item], encoding: BaseEncoding) -> None:
-    """Read every object once, which also fills the cache. Each bad file is logged before the error is raised."""
-    faults = list(filter(None, track(run_jobs(partial(_fault, encoding), items), "Reading", len(items), "files")))
-    for fault in faults[:-1]:
-        log.error(fault)
-    if faults:
+    """Log each bad file but the last, which is raised."""
+    if faults := list(find_faults(items, encoding).values()):
+        for fault in faults[:-1]:
+            log.error(fault)
         raise VoxproofError(faults[-1])
 
 

@@ -46,12 +46,12 @@ def measure(
     scorer: Scorer,
     encoding: BaseEncoding,
     dataset: Dataset,
-    corruptions: Sequence[Corruption],
+    corruptions: Sequence[Corruption] = (),
     *,
-    draws: int,
-    seed: int,
-    split: str,
-    batch_size: int,
+    draws: int = DRAWS,
+    seed: int = 0,
+    split: str = "test",
+    batch_size: int = BATCH_SIZE,
 ) -> Evaluation:
     """Evaluate anything that scores encoded objects."""
     require(draws >= 1, f"draws must be at least 1, not {draws}")

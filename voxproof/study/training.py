@@ -26,7 +26,7 @@ from voxproof.study.plan import Plan, make_plan
 from voxproof.study.run import FORMAT, Check, Record, Run
 from voxproof.study.sweep import clean_scores, stacking
 
-_TRAIN_SAMPLE = 256
+TRAIN_SAMPLE = 256
 
 
 def _fingerprint(plan: Plan) -> dict[str, str]:
@@ -41,7 +41,7 @@ def _fingerprint(plan: Plan) -> dict[str, str]:
     return parts | {"data": data_checks.fingerprint(plan.dataset)}
 
 
-def _new_record(plan: Plan, engine: Engine) -> Record:
+def new_record(plan: Plan, engine: Engine) -> Record:
     versions = {"voxproof": __version__, "python": platform.python_version(), "numpy": np.__version__}
     return Record(
         format=FORMAT,
@@ -86,7 +86,7 @@ class _Examiner:
 
     def __init__(self, plan: Plan, track_test: bool) -> None:
         dataset = plan.dataset
-        picks = generator("train sample").permutation(len(dataset.train))[:_TRAIN_SAMPLE]
+        picks = generator("train sample").permutation(len(dataset.train))[:TRAIN_SAMPLE]
         self.splits: dict[str, tuple[Item, ...]] = {
             "train": tuple(dataset.train[pick] for pick in picks),
             "validation": dataset.validation,
@@ -166,7 +166,7 @@ def train(
             items = plan.dataset.train + plan.dataset.validation + examiner.splits["test"]
             data_checks.check_files(items, examiner.encoding)
             stack.enter_context(own_folder(folder, wait=False))
-            _open_run(folder, plan, _new_record(plan, chosen))
+            _open_run(folder, plan, new_record(plan, chosen))
         chosen.barrier()
         run = Run.open(folder)
         if run.record.done == run.record.iterations:

@@ -1,0 +1,187 @@
+"""Many runs: each trial trains, evaluates and leaves one small result file, and is skipped when that is current."""
+
+import platform
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from voxproof import cache
+from voxproof.corrupt import Corruption
+from voxproof.encode.base import BaseEncoding
+from voxproof.engines import get_engine
+from voxproof.engines.base import Engine
+from voxproof.io.atomic import write_text
+from voxproof.io.files import naming
+from voxproof.nets.recipes import Recipe
+from voxproof.parallel import cores, run_trainings
+from voxproof.progress import log
+from voxproof.seeding import digest
+from voxproof.settings import Settings
+from voxproof.study.data import fingerprint
+from voxproof.study.evaluation import DRAWS, evaluate, measure
+from voxproof.study.model import load_model
+from voxproof.study.plan import Plan, make_plan
+from voxproof.study.results import Evaluation, Row
+from voxproof.study.run import Record, Run, require_format
+from voxproof.study.training import TRAIN_SAMPLE, new_record, train
+
+FORMAT = 1
+_PROBE_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`controls` are other ways to encode the clean test objects for the same trained net, by name."""
+
+    recipe: Recipe
+    seed: int
+    iterations: int
+    corruptions: tuple[Corruption, ...] = ()
+    draws: int = DRAWS
+    controls: Mapping[str, BaseEncoding] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.recipe.name}-seed{self.seed}"
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where trials run. Run folders go in `folder/runs`, and result files in `folder/results`."""
+
+    data: Path
+    folder: Path
+    engine: str | None = None
+    precision: str = "auto"
+
+    def run_folder(self, trial: Trial) -> Path:
+        return self.folder / "runs" / trial.name
+
+    def result_path(self, trial: Trial) -> Path:
+        return self.folder / "results" / f"{trial.name}.json"
+
+
+class Result(Settings, frozen=True):
+    """A trial's outcome, with no path in it. `evaluation` is of the snapshot chosen on validation.
+
+    Its objects are the data set's test split, in order. `key` is a hash of everything that the result depends on.
+    """
+
+    format: int
+    key: str
+    record: Record
+    evaluation: Evaluation
+    controls: dict[str, Row]
+
+    @property
+    def honest_accuracy(self) -> float:
+        """On the test split, of the snapshot chosen on validation."""
+        return self.evaluation.rows[0].accuracy
+
+    @property
+    def paper_accuracy(self) -> float:
+        """By the paper's protocol: of whichever snapshot did best on the test split."""
+        return max(check.test or 0 for check in self.record.checks)
+
+    @classmethod
+    def load(cls, path: Path) -> "Result":
+        with naming(path):
+            content = path.read_bytes()
+        require_format(content, path, FORMAT)
+        return cls.from_json(content, path)
+
+
+def _prepare(bench: Bench, trial: Trial) -> tuple[Engine, Plan, str, bool]:
+    """The trial's engine, plan and key, and whether its result is current."""
+    engine = get_engine(bench.engine, bench.precision)
+    plan = make_plan(trial.recipe, bench.data, engine, trial.iterations, trial.seed)
+    record = new_record(plan, engine)
+    key = digest(
+        (record.fingerprint, record.seed, record.iterations, record.engine, record.precision),
+        (fingerprint(plan.dataset, ["test"]), [each.to_json() for each in trial.corruptions], trial.draws),
+        {name: encoding.to_json() for name, encoding in trial.controls.items()},
+    )
+    path = bench.result_path(trial)
+    return engine, plan, key, path.exists() and Result.load(path).key == key
+
+
+def _seconds_each(engine: Engine, plan: Plan, recipe: Recipe) -> list[float]:
+    """For a training step and for scoring an object, timed once on this machine."""
+    path = cache.entry("speeds", platform.node(), cores(), engine.name, engine.precision, str(recipe.net()))
+    if not path.exists():
+        inputs = [np.zeros(shape, np.float32) for shape in recipe.feed.shapes[: len(recipe.feed.encoding.shapes)]]
+        with TemporaryDirectory() as folder, engine.trainer(plan.net, plan.solver, Path(folder), 0) as trainer:
+            timings = []
+            for work, objects in ((trainer.step, 1), (lambda: trainer.predict(inputs), len(inputs[0]))):
+                work()  # The first call compiles and allocates.
+                start, calls = time.perf_counter(), 0
+                while not calls or (time.perf_counter() - start < _PROBE_SECONDS and calls < plan.solver.max_iter):
+                    work()
+                    calls += 1
+                timings.append((time.perf_counter() - start) / calls / objects)
+        write_text(path, " ".join(map(str, timings)))
+    return [float(word) for word in path.read_text().split()]
+
+
+def _seconds_left(bench: Bench, trial: Trial) -> float:
+    engine, plan, _, current = _prepare(bench, trial)
+    if current:
+        return 0
+    engine.check(plan.net, plan.solver)
+    step, scoring = _seconds_each(engine, plan, trial.recipe)
+    started = (bench.run_folder(trial) / "run.json").exists()
+    steps = max(0, trial.iterations - (Run.open(bench.run_folder(trial)).record.done if started else 0))
+    tested = len(plan.dataset.test)
+    checked = -(-steps // plan.solver.test_interval) * (TRAIN_SAMPLE + len(plan.dataset.validation) + tested)
+    return steps * step + (checked + tested * (1 + len(trial.corruptions) * trial.draws)) * scoring
+
+
+def run_trial(bench: Bench, trial: Trial) -> Result:
+    engine, plan, key, current = _prepare(bench, trial)
+    if current:
+        return Result.load(bench.result_path(trial))
+    folder, name, precision = bench.run_folder(trial), engine.name, engine.precision
+    run = train(
+        trial.recipe,
+        bench.data,
+        folder,
+        engine=name,
+        precision=precision,
+        iterations=trial.iterations,
+        seed=trial.seed,
+        track_test=True,
+    )
+    evaluation = evaluate(folder, bench.data, trial.corruptions, draws=trial.draws, engine=name, precision=precision)
+    controls = {}
+    for control, encoding in trial.controls.items():
+        with load_model(folder, name, precision) as model:
+            controls[control] = measure(control, model.scorer, encoding, plan.dataset).rows[0]
+    result = Result(
+        format=FORMAT,
+        key=key,
+        record=run.record.replace(data=""),
+        evaluation=evaluation.replace(data="", objects=()),
+        controls=controls,
+    )
+    write_text(bench.result_path(trial), result.to_json(indent=-1) + "\n")
+    log.info("%s: %.3f on the test split, chosen on validation", trial.name, result.honest_accuracy)
+    return result
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{max(1, round(seconds / 60))} min"
+
+
+def run_trials(bench: Bench, trials: Sequence[Trial], cluster: str | None = None) -> list[Result]:
+    """Say how long the trials should take, and run them. A cluster's workers must see the same folders."""
+    bench = Bench(bench.data.absolute(), bench.folder.absolute(), bench.engine, bench.precision)
+    left = list(run_trainings(partial(_seconds_left, bench), trials, cluster))
+    if any(left):
+        count = sum(map(bool, left))
+        log.info("%d of %d runs to go. Expect about %s on one device.", count, len(trials), _duration(sum(left)))
+    return list(run_trainings(partial(run_trial, bench), trials, cluster))
