@@ -1,0 +1,1 @@
+"""Tables, figures, pictures of objects, and the HTML page."""

@@ -1,0 +1,92 @@
+"""The tables of an evaluation."""
+
+from collections.abc import Sequence
+
+from voxproof.corrupt import KINDS
+from voxproof.report.markup import Cell, Table, span
+from voxproof.study import metrics
+from voxproof.study.results import Evaluation
+
+__all__ = ["Table", "class_table", "comparison_table", "condition", "confusion_table", "robustness_table"]
+
+
+def kind_title(kind: str) -> str:
+    """A kind that is not ours, as in someone else's evaluation, goes by its own name."""
+    return KINDS[kind].title if kind in KINDS else kind
+
+
+def kind_unit(kind: str) -> str:
+    return KINDS[kind].unit if kind in KINDS else ""
+
+
+def _level(kind: str, level: float) -> str:
+    return "" if kind == "clean" else f"{level:g}{kind_unit(kind)}"
+
+
+def condition(kind: str, level: float) -> str:
+    """A corruption in words, such as "occlusion: 10%"."""
+    return kind if kind == "clean" else f"{kind_title(kind)}: {_level(kind, level)}"
+
+
+def robustness_table(evaluation: Evaluation) -> Table:
+    header = ("corruption", "level", "accuracy", "95% interval", "class accuracy", "objects", "draws")
+    rows = [
+        (
+            kind_title(row.kind),
+            _level(row.kind, row.level),
+            row.accuracy,
+            span(row.ci95),
+            row.class_accuracy,
+            row.n,
+            row.draws,
+        )
+        for row in evaluation.rows
+    ]
+    return Table(header, rows)
+
+
+def confusion_table(evaluation: Evaluation) -> Table:
+    """Counts of the clean objects, with the true class as the row."""
+    rows = [(name, *counts) for name, counts in zip(evaluation.classes, evaluation.confusion.tolist(), strict=True)]
+    return Table(("true / predicted", *evaluation.classes), rows)
+
+
+def class_table(evaluation: Evaluation) -> Table:
+    """Recall and precision on the clean objects. Either is blank where it would be a share of nothing."""
+    confusion, rows = evaluation.confusion, []
+    for label, name in enumerate(evaluation.classes):
+        others = confusion[label].copy()
+        right, objects, chosen = int(others[label]), int(others.sum()), int(confusion[:, label].sum())
+        others[label] = 0
+        mistaken = f"{evaluation.classes[others.argmax()]} ({others.max()})" if others.any() else None
+        rows.append((name, objects, right / objects if objects else None, right / chosen if chosen else None, mistaken))
+    return Table(("class", "objects", "recall", "precision", "most often taken for"), rows)
+
+
+def _identity(evaluation: Evaluation) -> list[tuple[str, str]]:
+    """Without the suffix, since a mesh and its cloud are one object."""
+    pairs = zip(evaluation.objects, evaluation.labels, strict=False)
+    return [(name.rpartition(".")[0] or name, evaluation.classes[label]) for name, label in pairs]
+
+
+def comparison_table(evaluations: Sequence[Evaluation], names: Sequence[str]) -> Table:
+    """Accuracies side by side, and each one's paired difference from the first where they scored the same objects."""
+    first = _identity(evaluations[0])
+    paired = [number > 0 and bool(first) and _identity(each) == first for number, each in enumerate(evaluations)]
+    found = [{(row.kind, row.level): row for row in each.rows} for each in evaluations]
+    header = ["condition"]
+    for name, pair in zip(names, paired, strict=True):
+        header += [name, "difference", "95% interval"] if pair else [name]
+    rows = []
+    for key in dict.fromkeys(key for each in found for key in each):
+        cells: list[Cell] = [condition(*key)]
+        for each, pair in zip(found, paired, strict=True):
+            cells.append(each[key].accuracy if key in each else None)
+            if pair and key in each and key in found[0]:
+                difference = each[key].per_object - found[0][key].per_object
+                cells += [float(difference.mean()), span(metrics.interval(difference))]
+            elif pair:
+                cells += [None, None]
+        rows.append(cells)
+    note = f"Differences are from {names[0]}, paired over objects. They are given only where the objects are the same."
+    return Table(header, rows, note)
