@@ -7,8 +7,6 @@ from voxproof.report.markup import Cell, Table, span
 from voxproof.study import metrics
 from voxproof.study.results import Evaluation
 
-__all__ = ["Table", "class_table", "comparison_table", "condition", "confusion_table", "robustness_table"]
-
 
 def kind_title(kind: str) -> str:
     """A kind that is not ours, as in someone else's evaluation, goes by its own name."""
@@ -61,6 +59,12 @@ def class_table(evaluation: Evaluation) -> Table:
         mistaken = f"{evaluation.classes[others.argmax()]} ({others.max()})" if others.any() else None
         rows.append((name, objects, right / objects if objects else None, right / chosen if chosen else None, mistaken))
     return Table(("class", "objects", "recall", "precision", "most often taken for"), rows)
+
+
+def worst_mistakes(evaluation: Evaluation) -> list[int]:
+    """The numbers of the clean objects that were misclassified, the most confident answer first."""
+    wrong = [number for number, label in enumerate(evaluation.labels) if evaluation.predicted[number] != label]
+    return sorted(wrong, key=lambda number: -evaluation.confidence[number])
 
 
 def _identity(evaluation: Evaluation) -> list[tuple[str, str]]:

@@ -1,0 +1,121 @@
+"""Looking at one object, as it is in its file or as a net gets it."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from voxproof.corrupt import Corruption, apply_all
+from voxproof.encode import Encoding, Grid, PointSet, Tensor
+from voxproof.errors import VoxproofError
+from voxproof.io import holds_mesh, read_mesh
+from voxproof.io.files import naming
+from voxproof.io.tree import normal_name
+from voxproof.report.figures import DPI, literal, save_figure
+from voxproof.report.render import Picture, View, draw_cloud, draw_grid, draw_mesh
+from voxproof.report.tables import condition
+from voxproof.scan.convert import load_points
+from voxproof.seeding import generator
+from voxproof.settings import require
+
+Drawing = Callable[[View], Picture]
+_TURNS = {"left": (15, 0), "right": (-15, 0), "up": (0, -15), "down": (0, 15)}
+
+
+def _grid(encoding: Grid, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    words = f"{encoding.size}³ {encoding.grid} {encoding.occupancy} grid, {np.count_nonzero(tensors[0]):,} cells"
+    return partial(draw_grid, tensors[0]), words
+
+
+def _point_set(encoding: PointSet, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    return partial(draw_cloud, np.ascontiguousarray(tensors[0][:, 0].T)), f"a set of {encoding.points:,} points"
+
+
+DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] = {Grid: _grid, PointSet: _point_set}
+"""For each kind of encoding, how to draw its tensors and what to call them."""
+
+
+def drawing_of(
+    path: Path, corruptions: Sequence[Corruption] = (), encoding: Encoding | None = None, seed: int = 0
+) -> tuple[Drawing, str]:
+    """A function that draws the object from any view, and a few words on what it draws."""
+    if holds_mesh(path) and not corruptions and encoding is None:
+        mesh = read_mesh(path)
+
+        def draw(view: View) -> Picture:
+            with naming(path):
+                return draw_mesh(mesh, view)
+
+        return draw, f"{len(mesh.faces):,} triangles"
+    whole, key = load_points(path), normal_name(path.stem)
+    points = apply_all(corruptions, whole, key, seed)
+    if encoding is None:
+        return partial(draw_cloud, points, whole=whole), f"{len(points):,} points"
+    return DRAWINGS[type(encoding)](encoding, encoding.encode(points, generator("encode", key, seed, 0)))
+
+
+def gallery(pictures: Sequence[tuple[Picture, str]], columns: int, figure: Figure | None = None) -> Figure:
+    """Square pictures of one size, at that size, each under its title."""
+    rows, inches = -(-len(pictures) // columns), len(pictures[0][0]) / DPI
+    heading = 0.1 + 0.18 * max(title.count("\n") + 1 for _, title in pictures)
+    figure = figure or Figure(dpi=DPI)
+    figure.set_size_inches(columns * inches, rows * (inches + heading))
+    for number, (picture, title) in enumerate(pictures):
+        row, column = divmod(number, columns)
+        axes = figure.add_axes((column / columns, 1 - (row + 1) / rows, 1 / columns, inches / figure.get_figheight()))
+        axes.imshow(picture)
+        axes.set_axis_off()
+        axes.set_title("\n".join(map(literal, title.split("\n"))), fontsize=9.5, pad=2)
+    return figure
+
+
+def _window(drawing: Drawing, title: str) -> None:
+    from matplotlib import pyplot
+
+    view = View()
+    try:
+        figure = pyplot.figure("voxproof", dpi=DPI)
+    except ImportError as error:
+        raise VoxproofError(f"no window can be opened ({error}): pass --out FILE.png") from None
+    try:
+        windowed = figure.canvas.required_interactive_framework
+        require(windowed, "there is no display, or no Tk or Qt, to open a window with: pass --out FILE.png")
+        image = gallery([(drawing(view), f"{title}\nThe arrow keys turn it.")], 1, figure).axes[0].images[0]
+
+        def turn(event: Any) -> None:
+            nonlocal view
+            if event.key in _TURNS:
+                around, up = _TURNS[event.key]
+                view = replace(view, azimuth=view.azimuth + around, elevation=np.clip(view.elevation + up, -85, 85))
+                image.set_data(drawing(view))
+                figure.canvas.draw_idle()
+
+        figure.canvas.mpl_connect("key_press_event", turn)
+        pyplot.show()
+    finally:
+        pyplot.close(figure)
+
+
+def show(
+    path: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    corruptions: Sequence[Corruption] = (),
+    encoding: Encoding | None = None,
+    seed: int = 0,
+) -> None:
+    """Draw a mesh, a cloud or its encoding into an image file, or in a window if `out` is None.
+
+    A mesh is scanned first if it is to be corrupted or encoded. The damage is what `corrupt` does to that one file.
+    """
+    drawing, words = drawing_of(Path(path), corruptions, encoding, seed)
+    title = "\n".join([f"{Path(path).name}: {words}", *(condition(each.kind, each.level) for each in corruptions)])
+    if out is None:
+        _window(drawing, title)
+    else:
+        save_figure(gallery([(drawing(View()), title)], 1), Path(out))
