@@ -68,7 +68,7 @@ def run_jobs(
 
 
 def run_trainings(function: Callable[[Job], Result], jobs: Iterable[Job], cluster: str | None) -> Iterator[Result]:
-    """Like `run_jobs`, for jobs that each want a whole device: one at a time here, one per declared GPU on a cluster."""
+    """Like `run_jobs`, for jobs that each want a whole device: one at a time here, one per GPU on a cluster."""
     if not cluster:
         yield from map(function, jobs)
         return

@@ -6,7 +6,7 @@ the output is current, outdated or someone else's, so there is no journal to fal
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -116,19 +116,28 @@ def _plan(source: Path, destination: Path, suffix: str) -> list[tuple[Path, str,
 
 
 def mirror(
-    source: Path, destination: Path, product: Product, force: bool, workers: int | None, cluster: str | None
+    source: Path,
+    destination: Path,
+    product: Product,
+    force: bool,
+    workers: int | None,
+    cluster: str | None,
+    reported: Collection[str] = (),
 ) -> Outcome:
-    """Make `product` of a file, or of each file of a tree. A bad file is logged and counted, and the rest go on."""
+    """Make `product` of a file, or of each file of a tree.
+
+    A bad file is logged and counted, unless its line was `reported` before, and the rest go on.
+    """
     if cluster:  # Its workers have their own working folders.
         source, destination = source.absolute(), destination.absolute()
     jobs = [_Job(*paths, product, force) for paths in _plan(source, destination, product.suffix)]
     outcome = Outcome()
     with own_folder(destination if source.is_dir() else None, wait=True):
         for result in track(run_jobs(_Job.run, jobs, workers, cluster), product.activity, len(jobs), "files"):
-            if isinstance(result, str):
-                log.error(result)
-                outcome.failures.append(result)
-            else:
+            if not isinstance(result, str):
                 outcome.made += result
                 outcome.current += not result
+            elif result not in reported:
+                log.error(result)
+                outcome.failures.append(result)
     return outcome

@@ -118,14 +118,20 @@ class NetBuilder:
         head = self.add("Tile", f"{name}_head", period, tile_param={"axis": 0, "tiles": side - 1})
         return self.concat(name, [head, one], axis=0)
 
+    def mean_loss(self, name: str, bottom: str, operation: str, coefficient: float) -> None:
+        """A training loss: `bottom` reduced for each object, then averaged, so that ranks can share a batch."""
+        each = {"operation": operation, "axis": 1}
+        blob = self.add("Reduction", f"{name}_each", bottom, phase="TRAIN", reduction_param=each)
+        mean = {"operation": "MEAN", "coeff": coefficient}
+        self.add("Reduction", name, blob, phase="TRAIN", reduction_param=mean, loss_weight=[1])
+
     def losses(self, scores: str, feed: Feed) -> None:
         """Cross-entropy, against the soft targets in training where the feed has them, and validation accuracy."""
         if feed.soft_targets:
             blob = self.add("Softmax", "train_prob", scores, phase="TRAIN")
             blob = self.add("Log", "log_prob", blob, phase="TRAIN", log_param={"shift": 1e-12})
             blob = self.add("Eltwise", "terms", blob, "target", phase="TRAIN", eltwise_param={"operation": "PROD"})
-            mean = {"coeff": -1 / feed.batch_size}
-            self.add("Reduction", "loss", blob, phase="TRAIN", reduction_param=mean, loss_weight=[1])
+            self.mean_loss("loss", blob, "SUM", coefficient=-1)
             self.net.layer.add(name="unused", type="Silence", bottom=["label"], include=[{"phase": "TRAIN"}])
         self.add("SoftmaxWithLoss", "loss", scores, "label", phase="TEST" if feed.soft_targets else "")
         self.add("Accuracy", "accuracy", scores, "label", phase="TEST")

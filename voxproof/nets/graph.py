@@ -40,7 +40,7 @@ def data_layers(net: Message) -> list[Message]:
         module, name = layer.python_param.module, layer.python_param.layer
         if (module, name) != (LAYER_MODULE, LAYER_CLASS):
             raise VoxproofError(
-                f"layer {layer.name!r} runs the Python code {module}.{name}; only {LAYER_MODULE}.{LAYER_CLASS} is loaded"
+                f"layer {layer.name!r} runs the code {module}.{name}; only {LAYER_MODULE}.{LAYER_CLASS} is loaded"
             )
     return layers
 

@@ -2,8 +2,8 @@
 
 from voxproof.nets.builder import NetBuilder
 
-# The authors weigh half the summed squares by 0.001.
-_ORTHOGONALITY_WEIGHT = 0.0005
+# The authors weigh half the squares, summed over their batch of 32, by 0.001.
+_ORTHOGONALITY_WEIGHT = 0.001 / 2 * 32
 
 
 def _shared_mlp(net: NetBuilder, name: str, blob: str, widths: tuple[int, ...]) -> str:
@@ -44,10 +44,7 @@ def _keep_orthogonal(net: NetBuilder, name: str) -> None:
         "Power", f"{name}_negated", reshape("gram_flat", blob, 0, -1), phase="TRAIN", power_param={"scale": -1}
     )
     blob = net.add("Bias", f"{name}_error", blob, f"{name}_identity", phase="TRAIN")
-    squares = {"operation": "SUMSQ"}
-    net.add(
-        "Reduction", f"{name}_loss", blob, phase="TRAIN", reduction_param=squares, loss_weight=[_ORTHOGONALITY_WEIGHT]
-    )
+    net.mean_loss(f"{name}_loss", blob, "SUMSQ", _ORTHOGONALITY_WEIGHT)
 
 
 def pointnet(net: NetBuilder, inputs: list[str], classes: int) -> str:

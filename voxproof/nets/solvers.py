@@ -24,7 +24,7 @@ def paper_adadelta(iterations: int) -> Fields:
 
 
 def pointnet_adam(iterations: int) -> Fields:
-    """Section 5.4.4: the rate falls by 0.7 every 200,000 objects, a fifth of its 250 epochs. Shorter runs keep the fifth."""
+    """Section 5.4.4: the rate falls by 0.7 every 200,000 objects. That is a fifth of the run, here of any run."""
     return {
         "type": "Adam",
         "base_lr": 1e-3,

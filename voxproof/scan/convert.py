@@ -47,7 +47,11 @@ def _views(settings: Scan, path: Path, key: str) -> Iterator[tuple[str, Points]]
 
 
 def _mesh(path: Path, key: str) -> Iterator[tuple[str, Mesh]]:
-    yield "", read_mesh(path)
+    if holds_mesh(path):
+        yield "", read_mesh(path)
+
+
+_PLY = Product("Writing PLY", _mesh, "ply", ".ply")
 
 
 def convert(
@@ -55,6 +59,7 @@ def convert(
     destination: str | os.PathLike[str],
     settings: Scan = PRESETS["default"],
     *,
+    ply: str | os.PathLike[str] | None = None,
     views: bool = False,
     force: bool = False,
     workers: int | None = None,
@@ -62,12 +67,16 @@ def convert(
 ) -> Outcome:
     """Write a PCD cloud for a mesh, or for each mesh of a tree. Clouds among them are only rewritten as PCD.
 
-    With `views`, each camera's view is written instead, as `<name>.view00.pcd` and on. Outputs that are current are
+    With `views`, each camera's view is written instead, as `<name>.view00.pcd` and on. `ply` is a second tree,
+    for the meshes as PLY. Outputs that are current are
     skipped. Those of other settings, and files that voxproof did not write, are replaced only with `force`.
     """
     make, last = (_views, _LAST_VIEW) if views else (_merged, "")
     product = Product("Scanning", partial(make, settings), f"scan {settings.to_json()} {views}", last=last)
-    return mirror(Path(source), Path(destination), product, force, workers, cluster)
+    outcome = mirror(Path(source), Path(destination), product, force, workers, cluster)
+    if ply is not None:
+        outcome.failures += mirror(Path(source), Path(ply), _PLY, force, workers, cluster, outcome.failures).failures
+    return outcome
 
 
 def convert_to_ply(
@@ -79,9 +88,7 @@ def convert_to_ply(
     cluster: str | None = None,
 ) -> Outcome:
     """Write a binary PLY for a mesh, or for each mesh of a tree."""
-    return mirror(
-        Path(source), Path(destination), Product("Writing PLY", _mesh, "ply", ".ply"), force, workers, cluster
-    )
+    return mirror(Path(source), Path(destination), _PLY, force, workers, cluster)
 
 
 def link_clouds(folder: Path, link: Path = Path("data/clouds")) -> None:

@@ -37,7 +37,7 @@ class Row(Settings, frozen=True):
 
 
 class Evaluation(Settings, frozen=True):
-    """`rows[0]` is the clean one. `objects` are paths from `data`; `predicted` and `confidence` are their clean results."""
+    """`objects` are paths from `data`. `rows[0]`, `predicted` and `confidence` are of the clean objects."""
 
     format: int
     model: str

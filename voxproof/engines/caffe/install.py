@@ -16,6 +16,7 @@ from filelock import FileLock
 from voxproof.errors import VoxproofError
 from voxproof.io.atomic import atomic
 from voxproof.paths import caffe_folder, shipped
+from voxproof.progress import log
 from voxproof.settings import require
 
 # Caffe's own pins can no longer be met, so the libraries that it was built against are solved without it.
@@ -123,6 +124,7 @@ def install_caffe() -> Caffe:
     supported = (platform.system(), platform.machine()) == ("Linux", "x86_64")
     require(supported, "Caffe is published for Linux on x86-64 only: set CAFFE_ROOT to your own, or use --engine torch")
     folder = caffe_folder()
+    log.info("Installing Caffe 1.0 from conda-forge into %s (440 MB)", folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / _COMPLETE).exists():

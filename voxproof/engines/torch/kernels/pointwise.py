@@ -34,15 +34,17 @@ def pointwise_bn_max(
         winners = torch.cat([_first_maximum(scores) for scores in _scores(x, rising)])
     # Half precision would not survive the cancellation in the variance.
     with torch.autocast(x.device.type, enabled=False):
-        x = x.to(weight.dtype)
-        centre = x.mean((0, 2))
-        centred = x - centre[:, None]
-        covariance = (centred @ centred.mT).sum(0) / (samples * points)
+        # One row a point, which is how the channels-last convolution before this leaves them.
+        rows = x.mT.reshape(-1, channels).to(weight.dtype)
+        centre = rows.mean(0)
+        centred = rows - centre
+        covariance = centred.T @ centred / len(rows)
         mean = weight @ centre + bias
         variance = ((weight @ covariance) * weight).sum(1).clamp_min(0)
-        picked = centred.gather(2, winners[:, None].expand(-1, channels, -1))
+        firsts = torch.arange(samples, device=x.device)[:, None] * points
+        picked = centred.index_select(0, (firsts + winners).ravel()).unflatten(0, winners.shape)
         # Batch norm cancels the bias, whose gradient is therefore zero rather than missing.
-        deviation = (picked * weight.T.contiguous()).sum(1) + 0 * bias
+        deviation = (picked * weight).sum(2) + 0 * bias
         out = torch.relu(deviation * (gamma * torch.rsqrt(variance + eps)) + beta)
     return out, mean.detach(), variance.detach()
 

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint prototxt
+
+.venv/.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "voxproof needs Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[cluster,dev]'
+	touch $@
+
+setup: .venv/.installed
+	$(BIN)/voxproof setup
+
+demo: setup
+	$(BIN)/voxproof demo $(if $(DATA),--data "$(DATA)")
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -q
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+prototxt: .venv/.installed
+	$(BIN)/python -m voxproof.nets.committed

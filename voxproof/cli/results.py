@@ -1,0 +1,77 @@
+"""Commands that make pictures, pages and the papers' tables."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from voxproof.cli import common
+from voxproof.cli.common import app, given
+
+
+@app.command()
+def show(
+    file: Path,
+    out: Annotated[Path | None, Option(metavar="PNG", help="Default: a window.")] = None,
+    grid: Annotated[str | None, Option(metavar="adaptive|fixed|oriented", help="Draw this grid of it.")] = None,
+    size: common.Size = 32,
+    occupancy: common.Occupancy = "binary",
+    recipe: Annotated[str | None, Option(help="Draw what this recipe's net is fed.")] = None,
+    occlusion: common.Occlusion = None,
+    noise: common.Noise = None,
+    noise_axis: common.NoiseAxis = "z",
+    seed: common.Seed = 0,
+) -> None:
+    """Draw a mesh, a cloud or its grid, with any corruption."""
+    from voxproof.corrupt import parse_corruptions
+    from voxproof.encode import Encoding, Grid
+    from voxproof.nets import recipes
+    from voxproof.report.show import show
+
+    encoding: Encoding | None = None
+    if recipe:
+        encoding = recipes.recipe(recipe).feed.encoding
+    elif grid or Grid(size=size, occupancy=occupancy) != Grid():
+        encoding = Grid(grid=grid or "adaptive", size=size, occupancy=occupancy)
+    corruptions = parse_corruptions(given(occlusion), given(noise), noise_axis)
+    show(file, out, corruptions=corruptions, encoding=encoding, seed=seed)
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or saved evaluations.")],
+    out: Annotated[Path, Option(metavar="HTML")] = Path("report.html"),
+    data: Annotated[Path | None, Option(metavar="DIR", help="The data set, if it has moved.")] = None,
+) -> None:
+    """Write one self-contained HTML page about runs."""
+    from voxproof.report.page import write_report
+
+    write_report(runs, out, data=data)
+    print(out)
+
+
+@app.command()
+def experiment(
+    name: Annotated[str, Argument(help="A table or figure of the paper, such as table2, or all.")],
+    data: Annotated[Path, Option(metavar="DIR", help="ModelNet10's meshes, or any data set.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/<schedule>.")] = None,
+    schedule: Annotated[str, Option(metavar="paper|cpu|tiny", help="How long each net trains.")] = "paper",
+    iterations: Annotated[int | None, Option(min=1, help="Train every net for this long instead.")] = None,
+    engine: common.Engine = None,
+    precision: common.Precision = "auto",
+    cluster: common.Cluster = None,
+) -> None:
+    """Regenerate a table or figure, from raw meshes."""
+    from voxproof.papers.experiments import run_experiment
+
+    folder = out or Path("runs", schedule)
+    run_experiment(
+        name,
+        data,
+        folder,
+        schedule=schedule,
+        iterations=iterations,
+        engine=engine,
+        precision=precision,
+        cluster=cluster,
+    )

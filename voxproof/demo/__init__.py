@@ -1,0 +1,1 @@
+"""The whole path on a small synthetic data set."""
