@@ -30,8 +30,8 @@ class Driver:
         CloudData.first_batch = first_batch
         self.solver = caffe.get_solver(path)
 
-    def open_net(self, path: str, weights: str = "") -> None:
-        """Without `weights`, the net shares the solver's."""
+    def open_net(self, path: str, weights: str = "") -> List[str]:
+        """Without `weights`, the net shares the solver's. Returns the layers that have any."""
         self.net = caffe.Net(path, caffe.TEST)
         if not weights:
             self.net.share_with(self.solver.net)
@@ -39,6 +39,7 @@ class Driver:
             self.net.load_hdf5(weights)
         else:
             self.net.copy_from(weights)
+        return list(self.net.params)
 
     def step(self) -> Dict[str, float]:
         self.solver.step(1)

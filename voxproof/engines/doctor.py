@@ -28,7 +28,7 @@ def _caffe() -> list[Finding]:
         caffe = install.find_caffe()
         if caffe is None:
             return [Finding("Caffe", "not found", "run `voxproof setup`, or set CAFFE_ROOT to your own build")]
-        version = CaffeEngine().version
+        version = CaffeEngine().describe()["version"]
     except VoxproofError as error:
         return [Finding("Caffe", "does not run", str(error))]
     device = "on the GPU" if caffe.sees_gpu() else "CUDA build, no card" if caffe.has_cuda else "CPU only"

@@ -18,6 +18,11 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        # A full disk names no file, and the hidden one's name would mean nothing to the user.
+        if error.errno and str(error.filename or partial) == str(partial):
+            raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+        raise
     finally:
         if partial.is_dir():
             shutil.rmtree(partial)

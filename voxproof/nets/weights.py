@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from voxproof.errors import VoxproofError
 from voxproof.io.atomic import atomic, write_bytes
+from voxproof.io.hdf5 import create_hdf5
 from voxproof.nets import schema
 
 Weights = dict[str, list[np.ndarray]]
@@ -55,9 +56,7 @@ def write_weights(path: Path, weights: Mapping[str, Sequence[np.ndarray]]) -> No
 
 def write_hdf5(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     """Write each array under its key, where "/" makes groups."""
-    import h5py
-
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with atomic(path) as partial, create_hdf5(partial) as file:
         for key, array in arrays.items():
             file.create_dataset(key, data=array)
 

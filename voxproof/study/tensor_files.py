@@ -15,6 +15,7 @@ from voxproof.errors import VoxproofError
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import SUFFIXES, Dataset, Item, find_files, index
 from voxproof.io.atomic import atomic
+from voxproof.io.hdf5 import create_hdf5
 from voxproof.io.mirror import Outcome
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
@@ -57,14 +58,12 @@ def _write_npy(path: Path, reserve: Reserve, rows: Rows, count: int, grid: Grid)
 
 
 def _write_hdf5(path: Path, reserve: Reserve, rows: Rows, count: int, grid: Grid) -> None:
-    import h5py
-
     per_file = max(1, HDF5_BYTES // (4 * grid.size**3))
     sizes = [min(per_file, count - start) for start in range(0, count, per_file)]
     parts = [path, *(path.with_stem(f"{path.stem}-{number}") for number in range(1, len(sizes)))]
     reserve(_beside(path, ".txt")).write_text("".join(f"{part}\n" for part in parts))
     for part, size in zip(parts, sizes, strict=True):
-        with h5py.File(reserve(part), "w") as file:
+        with create_hdf5(reserve(part)) as file:
             data, labels = file.create_dataset("data", (size, *grid.shapes["data"]), "f4"), np.empty(size, np.float32)
             for row, (tensor, label) in enumerate(islice(rows, size)):
                 data[row], labels[row] = tensor, label

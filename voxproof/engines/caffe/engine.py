@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,13 +12,17 @@ from typing import Any
 
 import numpy as np
 
+from voxproof import cache
 from voxproof.engines import fit
 from voxproof.engines.base import SNAPSHOT_PREFIX, Engine, Predictor, Trainer, snapshot_stem
 from voxproof.engines.caffe.install import require_caffe
 from voxproof.engines.caffe.process import Driver, start_driver
 from voxproof.errors import VoxproofError
+from voxproof.io.atomic import write_text
 from voxproof.nets import graph, schema
 from voxproof.nets.schema import Message
+from voxproof.nets.weights import read_weights
+from voxproof.settings import require
 
 _TRAINING_LOOP_FIELDS = ("net", "net_param", "test_iter", "test_interval", "display", "snapshot", "device_id")
 
@@ -31,7 +36,7 @@ def _written(message: Message, folder: str, name: str) -> str:
 class _CaffePredictor:
     def __init__(self, driver: Driver, deploy: Message, scratch: str, weights: str = "") -> None:
         self._driver, self._inputs = driver, graph.input_names(deploy)
-        driver.call("open_net", path=_written(deploy, scratch, "deploy"), weights=weights)
+        self.weighted_layers = driver.call("open_net", path=_written(deploy, scratch, "deploy"), weights=weights)
 
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         scores = self._driver.call("forward", *inputs, names=self._inputs, output=graph.PROBABILITIES)
@@ -82,10 +87,17 @@ class CaffeEngine(Engine):
                 driver.call("use_gpu")
             yield driver, scratch
 
-    @cached_property
-    def _description(self) -> dict[str, str]:
+    def describe(self) -> dict[str, str]:
+        """Start Caffe, and ask for its version and schema."""
         with self._driver() as (driver, _):
             return driver.call("describe")
+
+    @cached_property
+    def _description(self) -> dict[str, str]:
+        path = cache.entry("caffe", cache.file_stamp(self._caffe.binary), str(self._caffe))
+        if not path.exists():
+            write_text(path, json.dumps(self.describe()))
+        return json.loads(path.read_text())
 
     @cached_property
     def messages(self) -> dict[str, Any]:
@@ -114,5 +126,10 @@ class CaffeEngine(Engine):
 
     @contextmanager
     def predictor(self, deploy: Message, weights: Path) -> Iterator[Predictor]:
+        # Caffe would follow a link out of an HDF5 file, and run a layer that the file lacks on zeros.
+        stored = set(read_weights(weights))
         with self._driver() as (driver, scratch):
-            yield _CaffePredictor(driver, deploy, scratch, str(weights.absolute()))
+            predictor = _CaffePredictor(driver, deploy, scratch, str(weights.absolute()))
+            missing = [name for name in predictor.weighted_layers if name not in stored]
+            require(not missing, f"{weights} has no weights for layer {', '.join(missing)}")
+            yield predictor
