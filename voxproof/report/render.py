@@ -33,7 +33,7 @@ class View:
     """Where the camera is, in degrees, and the picture's side in pixels. z is up."""
 
     side: int = 640
-    azimuth: float = -58
+    azimuth: float = -124
     elevation: float = 24
 
     @property
@@ -144,7 +144,7 @@ def draw_grid(grid: Tensor, view: View) -> Picture:
         inside = (surface + (surface - camera.eye) * 1e-7) * scale + size / 2
         values = cells[tuple(np.clip(inside.astype(int), 0, size - 1).T)]
         on_edge = (np.abs(inside - np.rint(inside)) < min(0.8 * pixel, 0.08)).sum(axis=1) > 1
-        return colormaps["Blues"](0.2 + 0.55 * values)[:, :3] * np.where(on_edge, 0.72, 1)[:, None]
+        return colormaps["Blues"](0.17 + 0.5 * values)[:, :3] * np.where(on_edge, 0.72, 1)[:, None]
 
     image = _shade(nearness, camera, paint)
     along = np.linspace(-1, 1, 2 * camera.resolution)

@@ -1,0 +1,90 @@
+"""Figures 14 to 19: our curves, with the authors' values drawn in."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from voxproof.papers.measured import CLEAN, NOT_RUN, Measured, Runs
+from voxproof.papers.published import AUTHORS
+from voxproof.papers.schedules import OCCLUSIONS, SIGMAS
+from voxproof.papers.tables import CONTROLS
+from voxproof.report import figures
+from voxproof.report.figures import Key, colour, line_style
+from voxproof.study.metrics import interval
+
+LEARNING = "learning"
+_GREY = "#555555"
+_THEIRS: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "linestyle": "-.", "linewidth": 0.8}
+_CHOSEN: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": ""}
+
+
+def _learning(axes: Axes, name: str, runs: Runs | None, number: int) -> None:
+    theirs = AUTHORS[name]
+    axes.plot(
+        [0, 1],
+        [theirs.best or theirs.printed] * 2,
+        transform=axes.get_yaxis_transform(),
+        color=colour(number),
+        **_THEIRS,
+    )
+    if runs:
+        figures.draw_learning(axes, [result.record for result in runs.results], number)
+        for result in runs.results:
+            row, at = result.evaluation.rows[0], result.record.best.iteration
+            axes.vlines(at, *row.ci95, color=colour(number), linewidth=1)
+            axes.plot(at, row.accuracy, color=colour(number), **_CHOSEN)
+
+
+def _ours(axes: Axes, runs: Runs, kind: str, levels: Sequence[float], number: int) -> None:
+    found = {level: runs.scores((kind, level) if level else CLEAN) for level in (0, *levels)}
+    means = {level: scores.mean(axis=0) for level, scores in found.items() if scores is not None}
+    values, intervals = [each.mean() for each in means.values()], [interval(each) for each in means.values()]
+    figures.draw_band(axes, list(means), values, intervals, number)
+
+
+def _sweep(axes: Axes, name: str, runs: Runs | None, number: int, kind: str) -> None:
+    levels = OCCLUSIONS if kind == "occlusion" else SIGMAS
+    figures.level_axis(axes, kind, levels)
+    theirs = AUTHORS[name].curve(kind)
+    axes.plot(list(theirs), list(theirs.values()), color=colour(number), markersize=4.5, **_THEIRS)
+    if runs:
+        _ours(axes, runs, kind, levels, number)
+
+
+def curves(
+    groups: Sequence[Sequence[str]], kinds: Sequence[str], measured: Measured, *, controls: bool = False
+) -> Figure:
+    """A panel for each group of nets and each kind: `LEARNING`, or a corruption's. `controls` adds PointNet's."""
+    figure, panels = figures.panels(len(groups) * len(kinds), 3 if len(groups) * len(kinds) == 3 else 2)
+    figure.set_figwidth(max(figure.get_figwidth(), 9.6))
+    names = [name for group in groups for name in group]
+    found = {name: measured.get(name) for name in names}
+    keys: list[Key] = [
+        (runs.label if runs else f"{name} ({NOT_RUN})", line_style(number))
+        for number, (name, runs) in enumerate(found.items())
+    ]
+    for axes, (kind, group) in zip(panels, ((kind, group) for kind in kinds for group in groups), strict=True):
+        for name in group:
+            if kind == LEARNING:
+                _learning(axes, name, found[name], names.index(name))
+                axes.set(xlabel="iteration", ylabel="accuracy", xlim=(0, None))
+            else:
+                _sweep(axes, name, found[name], names.index(name), kind)
+        if len(groups) > 1:
+            axes.set_title(group[0].rpartition("-")[0].replace("-", " "), fontsize=11)
+        if controls and kind == "occlusion" and (pointnet := found["pointnet"]):
+            for number, (control, words) in enumerate(CONTROLS.items(), len(names)):
+                _ours(axes, pointnet, control, OCCLUSIONS, number)
+                keys.append((f"control: {words}", line_style(number)))
+    if LEARNING in kinds:
+        learning = panels[kinds.index(LEARNING) * len(groups) :][: len(groups)]
+        lowest = max(0, min(axes.get_ylim()[0] for axes in learning))
+        for axes in learning:
+            axes.set_ylim(lowest, 1.01)
+        keys += figures.split_keys([runs.record for runs in found.values() if runs])
+        keys.append(("test, chosen on validation, with its 95% interval", {"color": _GREY, **_CHOSEN}))
+    theirs = "published" + " (a level line is the best on the test split)" * (LEARNING in kinds)
+    figures.add_legend(figure, [*keys, (theirs, {"color": _GREY, **_THEIRS})])
+    return figure

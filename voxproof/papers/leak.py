@@ -1,0 +1,32 @@
+"""How closely each test object resembles a training object."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from voxproof.io import Dataset
+from voxproof.papers.stored import FORMAT, Stored
+from voxproof.study.data import fingerprint
+from voxproof.study.overlap import nearest_overlap
+
+
+class Leak(Stored, frozen=True):
+    """`overlap` is `nearest_overlap` of each test object. `data` is the fingerprint that a run's record has too."""
+
+    FILE: ClassVar[str] = "leak.json"
+    data: str
+    labels: tuple[int, ...]
+    overlap: tuple[float, ...]
+
+
+def measure_leak(dataset: Dataset, folder: Path) -> Leak:
+    """Measure it and store it in `folder`, unless it is there already."""
+    key = fingerprint(dataset, ["train", "validation", "test"])
+    if (found := Leak.find(folder)) and found.key == key:
+        return found
+    return Leak(
+        format=FORMAT,
+        key=key,
+        data=fingerprint(dataset),
+        labels=tuple(item.label for item in dataset.test),
+        overlap=tuple(round(value, 4) for value in nearest_overlap(dataset).tolist()),
+    ).save(folder)
