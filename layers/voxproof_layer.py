@@ -32,7 +32,7 @@ def _fail(cause: str) -> NoReturn:
 
 
 class CloudData(caffe.Layer):
-    # A layer cannot see the solver, so whoever resumes a run sets the number of the first training batch here.
+    # A layer cannot see the solver, so whoever resumes a run sets the number of the first batch here.
     first_batch = 0
     seconds_waited = 0.0
 
@@ -42,9 +42,9 @@ class CloudData(caffe.Layer):
             _fail("VOXPROOF_PYTHON is not set: use the `caffe` that `voxproof setup` writes, or see docs/caffe.md")
         if len(bottom):
             _fail("the layer takes no bottom")
-        first = self.first_batch if self.phase == caffe.TRAIN else 0
         with tempfile.TemporaryFile() as shared:
-            command = [python, "-P", "-m", "voxproof.feed.worker", self.param_str, str(shared.fileno()), str(first)]
+            command = [python, "-P", "-m", "voxproof.feed.worker", self.param_str]
+            command += [str(shared.fileno()), str(self.first_batch)]
             try:
                 self.worker: Any = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[shared.fileno()]

@@ -1,0 +1,30 @@
+# Two images. docs/docker.md says what each is for, and what has been run.
+
+# Caffe on the GPU: NVIDIA's last published build, for cards up to Turing.
+FROM mambaorg/micromamba:2.0.5 AS micromamba
+FROM nvcr.io/nvidia/caffe:20.03-py3 AS nvcaffe
+# Its Python is 3.6, which runs the layer. The library gets one of its own.
+COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
+RUN micromamba create --yes --prefix /opt/python --channel conda-forge python=3.11 pip \
+    && micromamba clean --all --yes
+ENV PATH=/opt/python/bin:$PATH LANG=C.UTF-8 VOXPROOF_CACHE=/voxproof/data/.cache NUMBA_CACHE_DIR=/voxproof/data/.cache/numba
+WORKDIR /voxproof
+COPY . .
+RUN pip install --no-cache-dir --prefer-binary --editable . && voxproof setup
+VOLUME ["/voxproof/data", "/voxproof/runs", "/voxproof/snapshots"]
+CMD ["caffe", "train", "-solver", "prototxt/solver.prototxt"]
+
+# The default: PyTorch on the GPU or the CPU, and BVLC Caffe on the CPU.
+FROM python:3.11-slim-bookworm AS voxproof
+# XDG_DATA_HOME puts Caffe where any --user can run it.
+ENV XDG_DATA_HOME=/opt VOXPROOF_CACHE=/voxproof/data/.cache NUMBA_CACHE_DIR=/voxproof/data/.cache/numba \
+    MPLCONFIGDIR=/voxproof/data/.cache/matplotlib
+# PyTorch's Linux wheel brings CUDA and cuDNN; the host needs only the driver.
+RUN pip install --no-cache-dir torch==2.13.0
+WORKDIR /voxproof
+COPY . .
+RUN pip install --no-cache-dir --editable '.[cluster]' \
+    && XDG_CACHE_HOME=/tmp/downloads voxproof setup \
+    && rm -rf /tmp/downloads
+VOLUME ["/voxproof/data", "/voxproof/runs", "/voxproof/snapshots"]
+CMD ["voxproof", "demo"]
