@@ -61,7 +61,7 @@ class Feed(Settings, frozen=True):
 
     def for_validation(self) -> Self:
         kept = {name: getattr(self, name) for name in (*_ALWAYS_WRITTEN, "seed")}
-        return type(self)(**kept | {"split": "validation", "shuffle": False})
+        return type(self)(**kept).replace(split="validation", shuffle=False)
 
     def to_brief_json(self) -> str:
         """The main keys, and any other that is not at its default."""

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from voxproof.io.files import read
-from voxproof.io.geometry import Mesh
+from voxproof.io.geometry import Mesh, Points
 
 
 def summarise(path: str | PathLike[str]) -> dict[str, Any]:
     """`points` (or vertices), `faces` (triangles), `min`, `max`, and the rows `dropped` for not being finite."""
     geometry = read(path)
+    points: Points
     if isinstance(geometry, Mesh):
         points, faces, dropped = geometry.vertices, len(geometry.faces), 0
     else:

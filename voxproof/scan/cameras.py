@@ -23,7 +23,7 @@ class Camera:
         """A square image, with the world's z upward in it; seen from straight above or below, y."""
         forward = -eye / np.linalg.norm(eye)
         right = np.cross(forward, (0, 0, 1) if abs(forward[2]) < 0.9999 else (0, 1, 0))
-        right /= np.linalg.norm(right)
+        right = right / np.linalg.norm(right)
         focal = resolution / 2 / math.tan(math.radians(field_of_view) / 2)
         return cls(eye, np.stack([right, np.cross(forward, right), forward]), focal, resolution)
 

@@ -24,7 +24,7 @@ def _centroids(points: Points, leaf: float, origin: NDArray[np.float64]) -> NDAr
         )
         slot = np.int64(np.uint64(mixed) >> np.uint64(64 - bits))
         while True:
-            cell = np.int64(slots[slot]) - 1
+            cell = int(np.int64(slots[slot])) - 1
             if cell < 0:
                 cell, count = count, count + 1
                 slots[slot] = count

@@ -69,7 +69,8 @@ def _is_launcher(path: Path) -> bool:
 def _with_python(binary: Path, pycaffe: Path | None) -> Caffe | None:
     """Pair a user's binary with the first Python that imports its pycaffe."""
     chosen = os.environ.get("CAFFE_PYTHON")
-    pythons = [Path(chosen)] if chosen else [Path(folder, "python3") for folder in (binary.parent, *os.get_exec_path())]
+    folders = [str(binary.parent), *os.get_exec_path()]
+    pythons = [Path(chosen)] if chosen else [Path(folder, "python3") for folder in folders]
     for python in filter(Path.is_file, dict.fromkeys(pythons)):
         caffe = Caffe(binary, python.absolute(), pycaffe)
         probe = [str(python), "-c", "import caffe; caffe.Layer"]
