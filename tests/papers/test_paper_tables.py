@@ -56,3 +56,9 @@ def test_a_figure_has_our_curve_and_the_authors(result):
     theirs, ours = (list(line.get_ydata()) for line in fixed.lines[:2])
     assert (theirs, ours) == ([0.730, 0.472, 0.458, 0.393], [0.9, 0.7, 0.7, 0.7])
     assert len(adaptive.lines) == 3
+
+
+def test_learning_curves_of_different_lengths_all_fit(result):
+    results = [result("adaptive-binary-32-3d", 500, iterations=150), result("adaptive-binary-32", 900)]
+    (axes,) = FIGURES["figure18"](Measured.gather(results)).axes
+    assert axes.get_xlim()[1] >= 5000 and axes.get_ylim()[0] < 0.1

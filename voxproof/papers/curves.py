@@ -57,8 +57,7 @@ def curves(
     groups: Sequence[Sequence[str]], kinds: Sequence[str], measured: Measured, *, controls: bool = False
 ) -> Figure:
     """A panel for each group of nets and each kind: `LEARNING`, or a corruption's. `controls` adds PointNet's."""
-    figure, panels = figures.panels(len(groups) * len(kinds), 3 if len(groups) * len(kinds) == 3 else 2)
-    figure.set_figwidth(max(figure.get_figwidth(), 9.6))
+    figure, panels = figures.panels(len(groups) * len(kinds))
     names = [name for group in groups for name in group]
     found = {name: measured.get(name) for name in names}
     keys: list[Key] = [
@@ -69,7 +68,6 @@ def curves(
         for name in group:
             if kind == LEARNING:
                 _learning(axes, name, found[name], names.index(name))
-                axes.set(xlabel="iteration", ylabel="accuracy", xlim=(0, None))
             else:
                 _sweep(axes, name, found[name], names.index(name), kind)
         if len(groups) > 1:
@@ -80,11 +78,10 @@ def curves(
                 keys.append((f"control: {words}", line_style(number)))
     if LEARNING in kinds:
         learning = panels[kinds.index(LEARNING) * len(groups) :][: len(groups)]
-        lowest = max(0, min(axes.get_ylim()[0] for axes in learning))
+        lowest = max(0, min(axes.get_ylim()[0] for axes in learning) - 0.01)
         for axes in learning:
-            axes.set_ylim(lowest, 1.01)
+            axes.set(xlabel="iteration", ylabel="accuracy", xlim=(0, max(1, axes.get_xlim()[1])), ylim=(lowest, 1.01))
         keys += figures.split_keys([runs.record for runs in found.values() if runs])
         keys.append(("test, chosen on validation, with its 95% interval", {"color": _GREY, **_CHOSEN}))
-    theirs = "published" + " (a level line is the best on the test split)" * (LEARNING in kinds)
-    figures.add_legend(figure, [*keys, (theirs, {"color": _GREY, **_THEIRS})])
+    figures.add_legend(figure, [*keys, ("published", {"color": _GREY, **_THEIRS})])
     return figure

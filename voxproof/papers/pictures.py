@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 
 from voxproof.corrupt import Corruption
 from voxproof.encode import Grid
-from voxproof.io import Dataset
+from voxproof.feed.tensors import clean_tensors
+from voxproof.io import Dataset, Item
 from voxproof.report.render import View
 from voxproof.report.show import drawing_of, gallery
 from voxproof.report.tables import condition, worst_mistakes
@@ -42,6 +43,13 @@ def corruptions(dataset: Dataset) -> Figure:
     return gallery(pictures, 3)
 
 
+def _likest(item: Item, label: int, dataset: Dataset) -> Item:
+    """The object of that class whose grid differs least from the item's."""
+    (grid,) = clean_tensors(item, Grid())
+    others = (other for other in dataset.split("all") if other.label == label)
+    return min(others, key=lambda other: np.abs(clean_tensors(other, Grid())[0] - grid).sum())
+
+
 def confused_pairs(dataset: Dataset, evaluation: Evaluation) -> Figure | None:
     """Figures 20 to 22: the surest mistake of each pair, above an object of the class that it was taken for."""
     both_ways = evaluation.confusion + evaluation.confusion.T
@@ -55,6 +63,6 @@ def confused_pairs(dataset: Dataset, evaluation: Evaluation) -> Figure | None:
         true, taken = labels[number], predicted[number]
         heading = f"{names[true]} and {names[taken]}: {both_ways[true, taken]} confused"
         mistakes.append((dataset.test[number], f"{heading}\n{names[true]}, taken for {names[taken]}"))
-        others.append((next(item for item in dataset.test + dataset.train if item.label == taken), names[taken]))
+        others.append((_likest(dataset.test[number], taken, dataset), f"the most similar {names[taken]}"))
     pictures = [(drawing_of(item.path)[0](_VIEW), title) for item, title in mistakes + others]
     return gallery(pictures, len(chosen)) if chosen else None

@@ -9,7 +9,6 @@ from voxproof.papers import published
 from voxproof.papers.measured import CLEAN, NOT_RUN, ORIGIN, Condition, Measured, Runs
 from voxproof.papers.published import AUTHORS, Published
 from voxproof.papers.schedules import ANY_YAW, NET_3D, OCCLUSIONS, SIGMAS
-from voxproof.papers.timings import REPEATS
 from voxproof.report.markup import Cell, Table, span
 from voxproof.report.tables import condition
 from voxproof.study.metrics import interval
@@ -127,7 +126,7 @@ def timings(measured: Measured) -> Table:
         return Table(header, [(NOT_RUN, None, None, None)])
     rows = [(row.recipe, " × ".join(map(str, row.input)), 1e3 * row.encoding, 1e3 * row.forward) for row in found.rows]
     note = (
-        f"Per object, the least of {REPEATS} passes over one batch of {found.objects} clouds with {found.points:,} "
+        f"Per object, the least of several passes over one batch of {found.objects} clouds with {found.points:,} "
         f"points on average. Encoding uses one thread. {found.engine} on {found.machine}."
     )
     return Table(header, rows, note)

@@ -21,7 +21,7 @@ from voxproof.study.plan import make_plan
 from voxproof.study.sweep import stacking
 
 OBJECTS = 32
-REPEATS = 3
+_FEWEST_PASSES, _MOST_PASSES = 3, 10
 
 
 class Timing(Settings, frozen=True):
@@ -46,8 +46,8 @@ class Timings(Stored, frozen=True):
 
 def _fastest(work: Callable[[], object]) -> float:
     """The least time is the one that other work on the machine, and a first call's compiling, disturbed least."""
-    seconds = []
-    for _ in range(REPEATS):
+    seconds: list[float] = []
+    while len(seconds) < (_MOST_PASSES if sum(seconds) < 2 else _FEWEST_PASSES):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)

@@ -26,7 +26,6 @@ from voxproof.study.run import Record
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "osD^v"
-_COLUMNS = 3
 DPI = 110
 SPLIT_STYLES = {"train": ":", "validation": "--", "test": "-"}
 Key = tuple[str, dict[str, Any]]
@@ -42,10 +41,10 @@ def literal(text: str) -> str:
     return printable(text).replace("$", r"\$")
 
 
-def panels(count: int, columns: int = _COLUMNS) -> tuple[Figure, list[Axes]]:
-    columns = min(count, columns)
+def panels(count: int) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
-    figure = Figure((max(3.7 * columns, 5.6), 3.1 * rows + 0.6), dpi=DPI, layout="constrained")
+    figure = Figure((min(4.4 + 2.6 * columns, 11), 3.1 * rows + 0.6), dpi=DPI, layout="constrained")
     each = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
     for axes in each:
         axes.spines[["top", "right"]].set_visible(False)
@@ -56,11 +55,11 @@ def panels(count: int, columns: int = _COLUMNS) -> tuple[Figure, list[Axes]]:
 
 def add_legend(figure: Figure, keys: Sequence[Key]) -> None:
     labels = [literal(label) for label, _ in keys]
-    fitting = int(figure.get_figwidth() / (0.7 + 0.075 * max(map(len, labels))))
+    fitting = int(figure.get_figwidth() / (0.6 + 0.064 * max(map(len, labels))))
     columns = max(1, min(len(keys), fitting))
     figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(keys) / columns) - 1))
     handles = [Line2D([], [], **style) for _, style in keys]
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5)
 
 
 def level_axis(axes: Axes, kind: str, levels: Sequence[float]) -> None:

@@ -114,7 +114,7 @@ def draw_cloud(points: Points, view: View, whole: Points | None = None) -> Pictu
     camera = view.camera
     low, high = bounds(np.array([*bounds(points), *bounds(points if whole is None else whole)]))
     centre, scale = _sphere(np.array([low, high]))
-    radius = float(np.clip(camera.resolution * 0.45 / math.sqrt(len(points)), 1.5, camera.resolution / 110 + 1.5))
+    radius = float(np.clip(camera.resolution * 0.62 / math.sqrt(len(points)), 1.5, camera.resolution / 110 + 1.5))
     height = (high[2] - low[2]) / scale or 1.0
     nearness = _balls(points, centre, scale, camera, radius)
     return _picture(
