@@ -16,7 +16,7 @@ demo: setup
 	$(BIN)/voxproof demo $(if $(DATA),--data "$(DATA)")
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -q
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -24,6 +24,9 @@ _HOMES = {
     "train": "study.training",
     "evaluate": "study.evaluation",
     "load_model": "study.model",
+    "classify": "study.model",
+    "export": "study.export",
+    "benchmark": "study.benchmark",
 }
 __all__ = list(_HOMES)
 

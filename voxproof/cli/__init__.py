@@ -3,11 +3,11 @@
 import logging
 import sys
 
-from voxproof.cli import data, machine, models, results
+from voxproof.cli import data, machine, measuring, models, results
 from voxproof.cli.common import app
 from voxproof.errors import VoxproofError
 
-__all__ = ["app", "data", "machine", "main", "models", "results"]
+__all__ = ["app", "data", "machine", "main", "measuring", "models", "results"]
 
 
 class _Stderr(logging.Handler):

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from voxproof import __version__
 
 if TYPE_CHECKING:
+    from voxproof.corrupt import Corruption
     from voxproof.io.mirror import Outcome
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -29,6 +30,9 @@ Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on s
 Occlusion = Annotated[str | None, Option(metavar="PERCENT", help="Remove this share of the points, as one patch.")]
 Noise = Annotated[str | None, Option(metavar="SIGMA", help="Gaussian noise: 1 is in file units, 2% of the size.")]
 NoiseAxis = Annotated[str, Option(metavar="z|xyz", help="The axes that get noise.")]
+OtherCorruptions = Annotated[
+    list[str] | None, Option(metavar="KIND=LEVEL", help="Another corruption, such as view=30 or yaw=180. Repeatable.")
+]
 Size = Annotated[int, Option(help="Cells along each side of the grid.")]
 Occupancy = Annotated[str, Option(metavar="binary|density|area", help="What a cell holds.")]
 
@@ -51,6 +55,12 @@ def _options(
 
 def given(value: str | None) -> list[str]:
     return [] if value is None else [value]
+
+
+def corruptions(occlusion: list[str], noise: list[str], axis: str, others: list[str] | None) -> "list[Corruption]":
+    from voxproof.corrupt import parse_corruptions, parse_kind
+
+    return [each for text in others or () for each in parse_kind(text)] + parse_corruptions(occlusion, noise, axis)
 
 
 def print_json(value: object) -> None:

@@ -75,16 +75,16 @@ def corrupt(
     occlusion: common.Occlusion = None,
     noise: common.Noise = None,
     noise_axis: common.NoiseAxis = "z",
+    corruption: common.OtherCorruptions = None,
     seed: common.Seed = 0,
     force: common.Force = False,
     workers: common.Workers = None,
     cluster: common.Cluster = None,
 ) -> None:
     """Write occluded or noisy copies of clouds."""
-    from voxproof.corrupt import parse_corruptions
     from voxproof.corrupt.files import corrupt_files
 
-    corruptions = parse_corruptions(given(occlusion), given(noise), noise_axis)
+    corruptions = common.corruptions(given(occlusion), given(noise), noise_axis, corruption)
     outcome = corrupt_files(source, destination, corruptions, seed=seed, force=force, workers=workers, cluster=cluster)
     finish(outcome, destination)
 

@@ -1,22 +1,14 @@
 """Commands that train and use models."""
 
+import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from voxproof.cli import common
 from voxproof.cli.common import app, print_json
-
-if TYPE_CHECKING:
-    from voxproof.corrupt import Corruption
-    from voxproof.study.results import Evaluation
-
-Occlusions = Annotated[str | None, Option(metavar="10,20,30", help="Occlusion levels, in percent.")]
-Noises = Annotated[str | None, Option(metavar="0.1,1,2%", help="Noise levels, in file units or of the size.")]
-Draws = Annotated[int, Option(min=1, help="Random draws of each corruption.")]
-Split = Annotated[str, Option(metavar="test|validation|train|all")]
-Clean = Annotated[bool, Option("--clean", help="No sweep: clean objects only.")]
+from voxproof.errors import VoxproofError
 
 
 @app.command()
@@ -46,57 +38,39 @@ def train(
     print(f"{out}: best validation accuracy {best.validation:.3f}, at iteration {best.iteration}")
 
 
-def _sweep(occlusion: str | None, noise: str | None, noise_axis: str, clean: bool) -> "list[Corruption]":
-    from voxproof.corrupt import parse_corruptions
-    from voxproof.study.evaluation import DEFAULT_NOISE, DEFAULT_OCCLUSION
+@app.command()
+def classify(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Clouds, meshes or folders; one object a file.")],
+    model: Annotated[str, Option(help="A shipped model, a run folder or an export.")] = "scan",
+    up: Annotated[str, Option(metavar="x|y|z|-x|-y|-z", help="The axis that points up.")] = "z",
+    top: Annotated[int, Option(min=1, help="How many classes to give scores for.")] = 3,
+    engine: common.Engine = None,
+    as_json: common.Json = False,
+) -> None:
+    """Say what each object is."""
+    from voxproof.study.model import load_model
 
-    if occlusion is None and noise is None and not clean:
-        return parse_corruptions(DEFAULT_OCCLUSION, DEFAULT_NOISE, noise_axis)
-    occlusions, noises = ([level for level in (text or "").split(",") if level.strip()] for text in (occlusion, noise))
-    return parse_corruptions(occlusions, noises, noise_axis)
-
-
-def _print_evaluation(result: "Evaluation", as_json: bool) -> None:
-    from voxproof.report.tables import confusion_table, robustness_table
-
+    rows, failed = [], False
+    with load_model(model, engine) as loaded:
+        for file, answer in loaded.classify_files(files, up=up, top=top):
+            if isinstance(answer, VoxproofError):
+                logging.getLogger("voxproof").error(answer)
+                failed = True
+            elif as_json:
+                rows.append({"file": str(file), "label": answer.label, "scores": answer.scores})
+            else:
+                print(f"{file}: " + ", ".join(f"{name} {score:.2f}" for name, score in answer.scores.items()))
     if as_json:
-        print_json(result.summary())
-    else:
-        print(f"{robustness_table(result).to_text()}\n\n{confusion_table(result).to_text()}")
+        print_json(rows)
+    raise Exit(int(failed))
 
 
 @app.command()
-def evaluate(
-    model: Annotated[str, Argument(help="A run folder.")],
-    data: common.Data,
-    occlusion: Occlusions = None,
-    noise: Noises = None,
-    noise_axis: common.NoiseAxis = "z",
-    clean: Clean = False,
-    draws: Draws = 5,
-    seed: common.Seed = 0,
-    split: Split = "test",
-    engine: common.Engine = None,
-    precision: common.Precision = "auto",
-    batch_size: Annotated[int, Option(min=1, help="Objects scored at once.")] = 64,
-    as_json: common.Json = False,
+def export(
+    model: Annotated[str, Argument(help="A run folder, or a shipped model.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. Default: MODEL-export.")] = None,
 ) -> None:
-    """Measure accuracy, clean and under occlusion and noise.
+    """Write ONNX, and a deploy prototxt with weights."""
+    from voxproof.study.export import export
 
-    With no levels given, the sweep is occlusion of 10, 20 and 30 %, and noise of 0.5, 1, 2 and 5 % of the size.
-    """
-    from voxproof.study.evaluation import evaluate
-
-    corruptions = _sweep(occlusion, noise, noise_axis, clean)
-    result = evaluate(
-        model,
-        data,
-        corruptions,
-        draws=draws,
-        seed=seed,
-        split=split,
-        engine=engine,
-        precision=precision,
-        batch_size=batch_size,
-    )
-    _print_evaluation(result, as_json)
+    print(export(model, out or f"{Path(model).resolve()}-export"))

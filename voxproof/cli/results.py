@@ -20,10 +20,10 @@ def show(
     occlusion: common.Occlusion = None,
     noise: common.Noise = None,
     noise_axis: common.NoiseAxis = "z",
+    corruption: common.OtherCorruptions = None,
     seed: common.Seed = 0,
 ) -> None:
     """Draw a mesh, a cloud or its grid, with any corruption."""
-    from voxproof.corrupt import parse_corruptions
     from voxproof.encode import Encoding, Grid
     from voxproof.nets import recipes
     from voxproof.report.show import show
@@ -33,7 +33,7 @@ def show(
         encoding = recipes.recipe(recipe).feed.encoding
     elif grid or Grid(size=size, occupancy=occupancy) != Grid():
         encoding = Grid(grid=grid or "adaptive", size=size, occupancy=occupancy)
-    corruptions = parse_corruptions(given(occlusion), given(noise), noise_axis)
+    corruptions = common.corruptions(given(occlusion), given(noise), noise_axis, corruption)
     show(file, out, corruptions=corruptions, encoding=encoding, seed=seed)
 
 

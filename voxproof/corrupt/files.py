@@ -30,7 +30,7 @@ def corrupt_files(
 
     For a data set's root, these are the clouds of the first draw of `evaluate` with the same seed.
     """
-    require(corruptions, "nothing to do: give --occlusion, --noise or both")
+    require(corruptions, "nothing to do: give --occlusion, --noise or --corruption")
     settings = f"corrupt {[each.to_json() for each in corruptions]} {seed}"
     product = Product("Corrupting", partial(_corrupted, tuple(corruptions), seed), settings)
     return mirror(Path(source), Path(destination), product, force, workers, cluster)

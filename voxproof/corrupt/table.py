@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 
+from voxproof.corrupt import modelnet_c
 from voxproof.corrupt.noise import add_noise, add_relative_noise
 from voxproof.corrupt.occlusion import occlude
 from voxproof.corrupt.pose import turn
+from voxproof.corrupt.view import sensor_view
 from voxproof.errors import VoxproofError
 from voxproof.io.geometry import Points
 from voxproof.seeding import generator
@@ -18,13 +20,14 @@ from voxproof.settings import Settings, require, require_choice
 
 @dataclass(frozen=True)
 class Kind:
-    """`family` is the `corruption` of a result row. Levels run from 0 to just under `limit`."""
+    """`family` is the `corruption` of a result row. Levels run from 0 to just under `limit`, some in `whole` steps."""
 
     apply: Callable[[Points, float, np.random.Generator], Points]
     family: str
     title: str
     unit: str = ""
     limit: float = 1e12
+    whole: bool = False
 
 
 KINDS = {
@@ -34,6 +37,12 @@ KINDS = {
     "relative-noise-z": Kind(partial(add_relative_noise, axis="z"), "noise", "noise on z, σ by size", "%"),
     "relative-noise-xyz": Kind(partial(add_relative_noise, axis="xyz"), "noise", "noise on xyz, σ by size", "%"),
     "yaw": Kind(turn, "yaw", "random yaw", "°"),
+    "view": Kind(sensor_view, "view", "one sensor view, by greatest tilt", "°", 90),
+    "cluttered-view": Kind(partial(sensor_view, clutter=True), "view", "one cluttered view, by greatest tilt", "°", 90),
+    **{
+        name: Kind(apply, name, f"ModelNet-C {name}", limit=len(modelnet_c.LEVELS), whole=True)
+        for name, apply in modelnet_c.CORRUPTIONS.items()
+    },
 }
 
 
@@ -48,6 +57,7 @@ class Corruption(Settings, frozen=True):
         limit = KINDS[self.kind].limit
         valid = math.isfinite(self.level) and 0 <= self.level < limit
         require(valid, f"{self.kind} must be at least 0 and under {limit:g}, not {self.level:g}")
+        require(not (KINDS[self.kind].whole and self.level % 1), f"{self.kind} has no level {self.level:g}")
 
     def apply(self, points: Points, key: str = "", seed: int = 0, draw: int = 0) -> Points:
         """Corrupt the object named `key`. All levels share their random numbers, which makes a sweep's curve smooth."""
@@ -78,3 +88,10 @@ def parse_corruptions(
         kind = f"{'relative-' if text.endswith('%') else ''}noise-{noise_axis}"
         corruptions.append(Corruption(kind=kind, level=_number("noise", text)))
     return corruptions
+
+
+def parse_kind(text: str) -> list[Corruption]:
+    """Any row of the table, as `kind=level,level`."""
+    kind, _, levels = text.partition("=")
+    require_choice("a corruption", kind, KINDS)
+    return [Corruption(kind=kind, level=_number(kind, level.strip())) for level in levels.split(",")]

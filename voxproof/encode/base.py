@@ -20,11 +20,20 @@ class BaseEncoding(Settings, frozen=True, tag_field="type"):
         raise NotImplementedError
 
     @property
+    def most_points(self) -> int | None:
+        """How many points it draws from a larger cloud, if it does not use them all."""
+        return None
+
+    @property
     def random(self) -> bool:
         """Whether the arrays depend on the generator. If not, they can be cached."""
-        return False
+        return self.most_points is not None
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        raise NotImplementedError
+
+    def steps(self) -> list[str]:
+        """What `encode` does, in enough words to write it again in another language."""
         raise NotImplementedError
 
     def shrunk(self) -> Self:

@@ -92,6 +92,14 @@ OCCUPANCIES: dict[str, Callable[[Points, Vector, Vector, int], Tensor]] = {
 GRIDS = ("adaptive", "fixed", "oriented")
 
 
+def require_size(size: int) -> None:
+    require(1 <= size <= MAX_SIZE, f"the grid size must be from 1 to {MAX_SIZE}, not {size}")
+
+
+def cell_step(size: int) -> str:
+    return f"A point's cell is floor((p - low) / leaf), at most {size - 1} on each axis. Arrays are indexed [z, y, x]."
+
+
 class Grid(BaseEncoding, frozen=True, tag="grid"):
     """The paper's grids. `adaptive` has a leaf for each axis; `fixed` has one, from the longest side.
 
@@ -105,7 +113,7 @@ class Grid(BaseEncoding, frozen=True, tag="grid"):
     def __post_init__(self) -> None:
         require_choice("grid", self.grid, GRIDS)
         require_choice("occupancy", self.occupancy, OCCUPANCIES)
-        require(1 <= self.size <= MAX_SIZE, f"the grid size must be from 1 to {MAX_SIZE}, not {self.size}")
+        require_size(self.size)
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -120,6 +128,20 @@ class Grid(BaseEncoding, frozen=True, tag="grid"):
         longest = extent.max() or 1.0
         leaf = (np.full(3, longest) if self.grid == "fixed" else np.where(extent > 0, extent, longest)) / self.size
         return (OCCUPANCIES[self.occupancy](points, low, leaf, self.size).reshape((self.size,) * 3),)
+
+    def steps(self) -> list[str]:
+        side = "the box's longest side" if self.grid == "fixed" else "on each axis the box's side"
+        values = {
+            "binary": "A cell holds 1 if any point is in it, else 0.",
+            "density": "A cell holds its count of points over the greatest count.",
+            "area": "A cell holds the surface area in it over the greatest, as voxproof.encode.grid estimates it.",
+        }
+        return [
+            *(["Turn the cloud as voxproof.encode.orientation.align does."] if self.grid == "oriented" else []),
+            f"low is the bounding box's least corner, and leaf is {side} / {self.size}.",
+            cell_step(self.size),
+            values[self.occupancy],
+        ]
 
     def shrunk(self) -> Self:
         return self.replace(size=12)

@@ -28,14 +28,21 @@ class PointSet(BaseEncoding, frozen=True, tag="points"):
         return {"data": (3, 1, self.points)}
 
     @property
-    def random(self) -> bool:
-        return True
+    def most_points(self) -> int:
+        return self.points
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
         sample = np.ascontiguousarray(subsample(points, self.points, rng).T, dtype=np.float64)
         sample -= sample.mean(axis=1, keepdims=True)
         sample /= np.sqrt((sample**2).sum(axis=0).max()) or 1
         return (sample.take(np.arange(self.points), axis=1, mode="wrap").astype(np.float32)[:, None, :],)
+
+    def steps(self) -> list[str]:
+        return [
+            f"Draw {self.points} points without repeats, or take all if there are fewer.",
+            "Subtract their mean, and divide by the greatest distance from it.",
+            f"Repeat them in order to make {self.points}. The array is indexed [axis, 0, point].",
+        ]
 
     def shrunk(self) -> Self:
         return self.replace(points=32)

@@ -57,7 +57,7 @@ class BatchSource:
             return clean_tensors(item, feed.encoding)
         rng = generator("sample", feed.seed, position)
         points = apply_all(self._corruptions, load_points(item.path), item.key, feed.seed, epoch)
-        return feed.encoding.encode(feed.augment.apply(points, rng), rng)
+        return feed.encoding.encode(feed.augment.apply(points, rng, feed.encoding.most_points), rng)
 
     def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
         """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""

@@ -26,6 +26,7 @@ class Feed(Settings, frozen=True):
     encoding: Encoding = msgspec.field(default_factory=Grid)
     shuffle: bool = True
     seed: int = 0
+    view: float | None = None
     occlusion: float = 0
     noise: float | str = 0
     noise_axis: str = "z"
@@ -39,11 +40,14 @@ class Feed(Settings, frozen=True):
         require(self.batch_size >= 1, f"batch_size must be at least 1, not {self.batch_size}")
         require(0 <= self.balance <= 1, f"balance must be from 0 to 1, not {self.balance}")
         require(0 <= self.label_smoothing < 1, f"label_smoothing must be from 0 to under 1, not {self.label_smoothing}")
-        parse_corruptions([self.occlusion], [self.noise], self.noise_axis)
+        _ = self.corruptions
 
     @property
     def corruptions(self) -> list[Corruption]:
-        return [each for each in parse_corruptions([self.occlusion], [self.noise], self.noise_axis) if each.level]
+        view = [] if self.view is None else [Corruption(kind="view", level=self.view)]
+        return view + [
+            each for each in parse_corruptions([self.occlusion], [self.noise], self.noise_axis) if each.level
+        ]
 
     @property
     def soft_targets(self) -> bool:
@@ -60,8 +64,10 @@ class Feed(Settings, frozen=True):
         return [(self.batch_size, *shape) for shape in each]
 
     def for_validation(self) -> Self:
+        """Without augmentation, but a net that trains on views is judged on views."""
+        view = self.augment.view_tilt if self.augment.views else None
         kept = {name: getattr(self, name) for name in (*_ALWAYS_WRITTEN, "seed")}
-        return type(self)(**kept).replace(split="validation", shuffle=False)
+        return type(self)(**kept).replace(split="validation", shuffle=False, view=view)
 
     def to_brief_json(self) -> str:
         """The main keys, and any other that is not at its default."""

@@ -1,14 +1,16 @@
 """An object's undamaged tensors, encoded once and then read from the cache."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from voxproof import cache
+from voxproof.corrupt import Corruption, apply_all
 from voxproof.encode import Tensor
 from voxproof.encode.base import BaseEncoding
-from voxproof.io import Item
+from voxproof.io import Item, Points
 from voxproof.io.atomic import write_bytes
 from voxproof.io.files import naming
 from voxproof.scan.convert import load_points
@@ -46,10 +48,18 @@ def _unpack(path: Path, encoding: BaseEncoding) -> tuple[Tensor, ...] | None:
 
 def clean_tensors(item: Item, encoding: BaseEncoding, seed: int = 0) -> tuple[Tensor, ...]:
     if encoding.random:
-        return encoding.encode(load_points(item.path), generator("encode", item.key, seed, 0))
+        return damaged_tensors(item, load_points(item.path), encoding, (), seed, 0)
     with naming(item.path):
         path = cache.entry("tensors", cache.file_stamp(item.path), encoding.to_json())
     if (tensors := _unpack(path, encoding)) is None:
         tensors = encoding.encode(load_points(item.path), generator())
         write_bytes(path, _pack(tensors))
     return tensors
+
+
+def damaged_tensors(
+    item: Item, points: Points, encoding: BaseEncoding, corruptions: Sequence[Corruption], seed: int, draw: int
+) -> tuple[Tensor, ...]:
+    """`points` are the item's, read once for all its draws."""
+    damaged = apply_all(corruptions, points, item.key, seed, draw)
+    return encoding.encode(damaged, generator("encode", item.key, seed, draw))

@@ -9,6 +9,7 @@ from voxproof.nets.schema import PHASES, Message
 LAYER_MODULE = "voxproof_layer"
 LAYER_CLASS = "CloudData"
 PROBABILITIES = "prob"
+_CALIBRATED = "prob_scores"
 
 
 def _matches(rule: Message, phase: str, state: Message) -> bool:
@@ -79,8 +80,11 @@ def _score_blob(net: Message) -> str:
     raise VoxproofError("the net has no Accuracy or SoftmaxWithLoss layer in phase TEST to take the class scores from")
 
 
-def deploy(net: Message) -> Message:
-    """The layers that lead from the encoded object to the class scores, then a softmax named `prob`."""
+def deploy(net: Message, temperature: float = 1) -> Message:
+    """The layers that lead from the encoded object to the class scores, then a softmax named `prob`.
+
+    The scores are divided by `temperature` first.
+    """
     source = data_layer(net, "TEST")
     result = with_inputs(net, "TEST")
     scores = _score_blob(result)
@@ -102,6 +106,10 @@ def deploy(net: Message) -> Message:
     for layer in result.layer:
         if PROBABILITIES in (layer.name, *layer.top):
             raise VoxproofError(f"layer {layer.name!r}: the name {PROBABILITIES!r} is kept for the net's output")
+    if temperature != 1:
+        scaling = {"scale": 1 / temperature}
+        result.layer.add(name=_CALIBRATED, type="Power", bottom=[scores], top=[_CALIBRATED], power_param=scaling)
+        scores = _CALIBRATED
     result.layer.add(name=PROBABILITIES, type="Softmax", bottom=[scores], top=[PROBABILITIES])
     return result
 

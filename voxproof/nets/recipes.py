@@ -4,8 +4,9 @@ import dataclasses
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-from voxproof.encode import Grid, PointSet
+from voxproof.encode import Fitted, Grid, PointSet
 from voxproof.errors import VoxproofError
 from voxproof.feed.settings import Augment, Feed
 from voxproof.nets import solvers, volumetric
@@ -62,6 +63,14 @@ def _pointnet(name: str, points: int) -> Recipe:
     return Recipe(name, summary, Feed(encoding=PointSet(points=points)), pointnet, solvers.pointnet_adam, 31_250, 250)
 
 
+def _compact(name: str, summary: str, augment: Augment, iterations: int) -> Recipe:
+    feed = Feed(encoding=Fitted(), augment=augment, balance=0.7, label_smoothing=0.1)
+    schedule = partial(solvers.decaying_adam, rate=2e-3, decay=5e-5)
+    return Recipe(name, f"A compact 3D net {summary}", feed, volumetric.compact_net, schedule, iterations, 500)
+
+
+_DAMAGE = Augment(mirror=True, stretch=0.15, occlusion=40, noise=30, thin_to=256)
+_SENSOR = _DAMAGE.replace(yaw=180, tilt=20, noise=1.5, views=0.75, view_tilt=45)
 PAPER_CELLS = (
     *(f"{grid}-density-{size}" for grid in ("fixed", "adaptive") for size in (32, 48, 64)),
     "adaptive-binary-32",
@@ -78,6 +87,9 @@ RECIPES = {
         ),
         _pointnet("pointnet", 2048),
         _pointnet("pointnet-512", 512),
+        _compact("robust", "for aligned objects under noise and occlusion", _DAMAGE, 5_000),
+        _compact("scan", "for one segmented object from a depth sensor", _SENSOR, 10_000),
+        _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", Augment(mirror=True, stretch=0.3), 10_000),
     )
 }  # fmt: skip
 

@@ -4,11 +4,13 @@ Each field is `number name type`, with `[]` for a repeated field, `[packed]` for
 """
 
 import re
+from pathlib import Path
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from voxproof.errors import VoxproofError
+from voxproof.io.files import naming
 
 _ENGINE = "DEFAULT CAFFE CUDNN"
 # Values are numbered from 0, except where a number is given.
@@ -138,6 +140,12 @@ def parse(text: str, message_class: Any, origin: object) -> Message:
         return text_format.Parse(text, message_class())
     except text_format.ParseError as error:
         raise VoxproofError(f"{origin}: {' '.join(str(error).split())}") from None
+
+
+def read_prototxt(path: Path, message_class: Any) -> Message:
+    with naming(path):
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    return parse(text, message_class, path)
 
 
 def to_text(message: Message) -> str:

@@ -14,7 +14,7 @@ class LayerShapes(NamedTuple):
     weights: Sequence[Shape] = ()
 
 
-def _per_axis(param: Message, name: str, default: int, axes: int) -> list[int]:
+def per_axis(param: Message, name: str, default: int, axes: int) -> list[int]:
     """A kernel size, stride or padding for each spatial axis, in whichever of Caffe's spellings it is given."""
     stem = name.removesuffix("_size")
     if name != "dilation" and (param.HasField(f"{stem}_h") or param.HasField(f"{stem}_w")):
@@ -27,7 +27,7 @@ def _per_axis(param: Message, name: str, default: int, axes: int) -> list[int]:
 def _window(layer: Message, bottom: Shape) -> tuple[list[int], Shape]:
     param, sides = layer.convolution_param, bottom[2:]
     kernel, stride, pad, dilation = (
-        _per_axis(param, name, default, len(sides))
+        per_axis(param, name, default, len(sides))
         for name, default in (("kernel_size", 1), ("stride", 1), ("pad", 0), ("dilation", 1))
     )
     axes = zip(sides, kernel, stride, pad, dilation, strict=True)
@@ -51,7 +51,7 @@ def _pooling(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     if param.global_pooling:
         return LayerShapes([(*bottoms[0][:2], 1, 1)])
     sides = []
-    windows = (_per_axis(param, name, 0, 2) for name in ("kernel_size", "stride", "pad"))
+    windows = (per_axis(param, name, 0, 2) for name in ("kernel_size", "stride", "pad"))
     for side, kernel, stride, pad in zip((*bottoms[0], 1, 1)[2:4], *windows, strict=True):
         count = math.ceil((side + 2 * pad - kernel) / stride) + 1
         sides.append(count - (pad > 0 and (count - 1) * stride >= side + pad))

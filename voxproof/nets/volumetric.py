@@ -29,3 +29,16 @@ def voxnet(net: NetBuilder, inputs: list[str], classes: int) -> str:
     blob = net.dropout(net.max_pool("pool", blob), 0.3)
     blob = net.dropout(net.relu(net.fc("fc1", blob, 128)), 0.4)
     return net.fc("fc2", blob, classes)
+
+
+def compact_net(net: NetBuilder, inputs: list[str], classes: int) -> str:
+    """Strided 3D convolutions with batch norm on a fitted grid. The box's shape, which that hides, joins late."""
+    blob, box = inputs
+    for number, (filters, kernel, stride) in enumerate(
+        ((32, 4, 2), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 2)), 1
+    ):
+        blob = net.relu(net.batch_norm(net.conv(f"conv{number}", blob, filters, kernel, stride, pad=1, bias=False)))
+    shape = net.relu(net.batch_norm(net.fc("box_fc", box, 64, bias=False)))
+    blob = net.concat("features", [net.dropout(net.reshape("flat", blob, -1), 0.2), shape])
+    blob = net.relu(net.batch_norm(net.fc("fc1", blob, 192, bias=False)))
+    return net.fc("fc2", net.dropout(blob, 0.2), classes)

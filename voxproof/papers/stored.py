@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from voxproof.io.atomic import write_text
-from voxproof.io.files import naming
 from voxproof.settings import Settings
-from voxproof.study.run import require_format
+from voxproof.study.stored import read_stored
 
 FORMAT = 1
 
@@ -21,12 +20,7 @@ class Stored(Settings, frozen=True):
     @classmethod
     def find(cls, folder: Path) -> Self | None:
         path = folder / cls.FILE
-        if not path.exists():
-            return None
-        with naming(path):
-            content = path.read_bytes()
-        require_format(content, path, FORMAT)
-        return cls.from_json(content, path)
+        return read_stored(cls, path, FORMAT) if path.exists() else None
 
     def save(self, folder: Path) -> Self:
         write_text(folder / self.FILE, self.to_json(indent=-1) + "\n")

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from voxproof.corrupt import Corruption, apply_all
-from voxproof.encode import Encoding, Grid, PointSet, Tensor
+from voxproof.encode import Encoding, Fitted, Grid, PointSet, Tensor
 from voxproof.errors import VoxproofError
 from voxproof.io import holds_mesh, read_mesh
 from voxproof.io.files import naming
@@ -32,11 +32,22 @@ def _grid(encoding: Grid, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
     return partial(draw_grid, tensors[0]), words
 
 
+def _fitted(encoding: Fitted, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    density = tensors[0][1]
+    return partial(
+        draw_grid, density / density.max()
+    ), f"{encoding.size}³ fitted grid, {np.count_nonzero(density):,} cells"
+
+
 def _point_set(encoding: PointSet, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
     return partial(draw_cloud, np.ascontiguousarray(tensors[0][:, 0].T)), f"a set of {encoding.points:,} points"
 
 
-DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] = {Grid: _grid, PointSet: _point_set}
+DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] = {
+    Grid: _grid,
+    Fitted: _fitted,
+    PointSet: _point_set,
+}
 """For each kind of encoding, how to draw its tensors and what to call them."""
 
 

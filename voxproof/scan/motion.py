@@ -7,6 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.settings import require_choice
+
+UP_AXES = {
+    "x": np.array([[0.0, 0, -1], [0, 1, 0], [1, 0, 0]]),
+    "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
+    "z": np.eye(3),
+}
+"""The rotation that brings each axis to z. None mirrors."""
+UP_AXES |= {f"-{axis}": np.diag([1.0, -1, -1]) @ matrix for axis, matrix in UP_AXES.items()}
 
 
 def rotation(axis: int, degrees: float) -> NDArray[np.float64]:
@@ -27,6 +36,11 @@ def transform(points: Points, matrix: NDArray[np.float64], centre: NDArray[np.fl
         for axis in range(3):
             moved[i, axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
     return moved
+
+
+def to_z_up(points: Points, up: str) -> Points:
+    require_choice("up", up, UP_AXES)
+    return points if up == "z" else transform(points, UP_AXES[up], np.zeros(3))
 
 
 def subsample(points: Points, count: int, rng: np.random.Generator) -> Points:

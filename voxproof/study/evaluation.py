@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +11,14 @@ from voxproof.corrupt import KINDS, Corruption, parse_corruptions
 from voxproof.encode.base import BaseEncoding
 from voxproof.io import Dataset, index
 from voxproof.progress import log, track
-from voxproof.seeding import digest
+from voxproof.seeding import digest, generator
 from voxproof.settings import require
-from voxproof.study import metrics
+from voxproof.study import metrics, modelnet_c
 from voxproof.study.data import check_files
 from voxproof.study.model import load_model
 from voxproof.study.results import FORMAT, Evaluation, Row
 from voxproof.study.run import Run
-from voxproof.study.sweep import BATCH_SIZE, Scorer, clean_scores, corrupted_labels
+from voxproof.study.sweep import BATCH_SIZE, Scorer, corrupted_labels, score_items, score_stream
 
 DRAWS = 5
 DEFAULT_OCCLUSION = (10, 20, 30)
@@ -41,6 +42,25 @@ def _row(corruption: Corruption | None, labels: np.ndarray, predicted: np.ndarra
     )
 
 
+def _evaluation(
+    name: str, scores: np.ndarray, labels: np.ndarray, rows: Sequence[Row], classes: Sequence[str], **about: Any
+) -> Evaluation:
+    """From the clean objects' scores, and the rows of the sweep."""
+    predicted = scores.argmax(axis=1)
+    return Evaluation(
+        format=FORMAT,
+        model=name,
+        engine="",
+        iteration=None,
+        classes=tuple(classes),
+        labels=tuple(labels.tolist()),
+        predicted=tuple(predicted.tolist()),
+        confidence=tuple(round(score, 4) for score in scores.max(axis=1).tolist()),
+        rows=(_row(None, labels, predicted[:, None], len(classes)), *rows),
+        **about,
+    )
+
+
 def measure(
     name: str,
     scorer: Scorer,
@@ -55,35 +75,55 @@ def measure(
 ) -> Evaluation:
     """Evaluate anything that scores encoded objects."""
     require(draws >= 1, f"draws must be at least 1, not {draws}")
-    require(batch_size >= 1, f"the batch size must be at least 1, not {batch_size}")
     items, classes = dataset.split(split), len(dataset.classes)
     require(items, f"{dataset.root} has no object in the {split} split")
     check_files(items, encoding)
     labels = np.array([item.label for item in items])
-    scores = clean_scores(scorer, encoding, items, seed, batch_size)
+    scores, rows = score_items(scorer, encoding, items, (), seed, batch_size), []
     require(np.isfinite(scores).all(), f"{name} gives scores that are not numbers")
-    rows = [_row(None, labels, scores.argmax(axis=1)[:, None], classes)]
     if corruptions:
         each = corrupted_labels(scorer, encoding, items, corruptions, draws, seed, batch_size)
         predicted = np.stack(list(track(each, "Sweeping", len(items), "objects")), axis=1)
-        rows += [
-            _row(corruption, labels, part, classes) for corruption, part in zip(corruptions, predicted, strict=True)
-        ]
-    return Evaluation(
-        format=FORMAT,
-        model=name,
-        engine="",
-        iteration=None,
-        data=str(dataset.root.resolve()),
-        split=split,
-        seed=seed,
-        classes=dataset.classes,
-        objects=tuple(item.name for item in items),
-        labels=tuple(labels.tolist()),
-        predicted=tuple(scores.argmax(axis=1).tolist()),
-        confidence=tuple(round(score, 4) for score in scores.max(axis=1).tolist()),
-        rows=tuple(rows),
-    )
+        rows = [_row(kind, labels, part, classes) for kind, part in zip(corruptions, predicted, strict=True)]
+    about = {"data": str(dataset.root.resolve()), "objects": tuple(item.name for item in items)}
+    return _evaluation(name, scores, labels, rows, dataset.classes, split=split, seed=seed, **about)
+
+
+def measure_data(
+    name: str,
+    scorer: Scorer,
+    encoding: BaseEncoding,
+    data: Path,
+    classes: Sequence[str],
+    corruptions: Sequence[Corruption],
+    *,
+    draws: int,
+    seed: int,
+    split: str,
+    batch_size: int,
+) -> Evaluation:
+    """`measure` on a data set's path. A folder in ModelNet-C's layout brings its own corruptions, one draw of each."""
+    require(batch_size >= 1, f"the batch size must be at least 1, not {batch_size}")
+    if not modelnet_c.is_layout(data):
+        dataset = index(data, classes)
+        return measure(
+            name, scorer, encoding, dataset, corruptions, draws=draws, seed=seed, split=split, batch_size=batch_size
+        )
+    stored = split == "test" and (tuple(corruptions) == DEFAULT_SWEEP or set(corruptions) <= set(modelnet_c.SWEEP))
+    require(stored, f"{data} holds only a test split, under ModelNet-C's corruptions")
+
+    def score_file(corruption: Corruption | None) -> tuple[np.ndarray, np.ndarray]:
+        clouds, labels = modelnet_c.read_file(data, corruption, classes)
+        objects = (encoding.encode(cloud, generator("encode", row, seed)) for row, cloud in enumerate(clouds))
+        return np.array(list(score_stream(scorer, objects, batch_size))), labels
+
+    rows, sweep = [], modelnet_c.SWEEP if tuple(corruptions) == DEFAULT_SWEEP else corruptions
+    for corruption in track(sweep, "Sweeping", len(sweep), "files"):
+        scores, labels = score_file(corruption)
+        rows.append(_row(corruption, labels, scores.argmax(axis=1)[:, None], len(classes)))
+    scores, labels = score_file(None)
+    about = {"data": str(data.resolve()), "objects": tuple(f"clean.h5:{row}" for row in range(len(labels)))}
+    return _evaluation(name, scores, labels, rows, classes, split=split, seed=seed, **about)
 
 
 def stored_evaluations(run: Run) -> list[Evaluation]:
@@ -104,25 +144,19 @@ def evaluate(
     precision: str = "auto",
     batch_size: int = BATCH_SIZE,
 ) -> Evaluation:
-    """Score a run's best snapshot on a split, clean and under `draws` draws of each corruption.
+    """Score a model on a split, clean and under `draws` draws of each corruption.
 
-    The result is also added to the run folder's `evaluations`, where `report` finds it.
+    For a run folder that is its best snapshot, and the result is added to its `evaluations`, where `report` looks.
     """
     with load_model(model, engine, precision) as loaded:
-        dataset = index(data, loaded.classes)
-        result = measure(
-            loaded.name,
-            loaded.scorer,
-            loaded.encoding,
-            dataset,
-            corruptions,
-            draws=draws,
-            seed=seed,
-            split=split,
-            batch_size=batch_size,
-        ).replace(engine=loaded.engine, iteration=loaded.run.record.best.iteration)
-    try:
-        result.save(Path(model, "evaluations", f"{split}-{digest(result.to_json())[:12]}.json"))
-    except OSError as error:
-        log.warning("The result is not kept in %s: %s", model, error.strerror)
+        options: dict[str, Any] = {"draws": draws, "seed": seed, "split": split, "batch_size": batch_size}
+        result = measure_data(
+            loaded.name, loaded.scorer, loaded.encoding, Path(data), loaded.classes, corruptions, **options
+        )
+    result = result.replace(engine=loaded.engine, iteration=loaded.run.record.best.iteration if loaded.run else None)
+    if loaded.run:
+        try:
+            result.save(loaded.run.folder / "evaluations" / f"{split}-{digest(result.to_json())[:12]}.json")
+        except OSError as error:
+            log.warning("The result is not kept in %s: %s", model, error.strerror)
     return result

@@ -35,3 +35,17 @@ def interval(values: ArrayLike) -> tuple[float, float]:
     means = generator("bootstrap").multinomial(total, counts / total, _RESAMPLES) @ distinct / total
     low, high = np.quantile(means, (0.025, 0.975))
     return float(low), float(high)
+
+
+def temperature(probabilities: np.ndarray, labels: ArrayLike) -> float:
+    """The divisor of the logits that makes `labels` likeliest.
+
+    As in Platt scaling, the targets allow for one unseen mistake: else a small, faultless set would mean certainty.
+    """
+    objects, classes = probabilities.shape
+    doubt = 1 / (objects + 2)
+    targets = np.eye(classes)[np.asarray(labels)] * (1 - doubt) + doubt / classes
+    logits = np.log(np.maximum(probabilities, np.finfo(np.float32).tiny), dtype=np.float64)
+    candidates = np.geomspace(0.2, 20, 81)
+    losses = [np.log(np.exp(logits / t).sum(axis=1)).sum() - (targets * logits).sum() / t for t in candidates]
+    return round(float(candidates[np.argmin(losses)]), 3)

@@ -1,39 +1,168 @@
-"""A trained net, loaded into an engine."""
+"""A trained net, ready to score clouds."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
 
+import numpy as np
+
+from voxproof import cache
 from voxproof.encode import Encoding
 from voxproof.engines import get_engine
+from voxproof.engines.onnx import OnnxPredictor
+from voxproof.errors import VoxproofError
+from voxproof.io import as_points, find_files
+from voxproof.io.atomic import write_bytes
 from voxproof.io.files import naming
 from voxproof.nets import graph
-from voxproof.settings import require
-from voxproof.study.plan import read_prototxt
+from voxproof.nets.onnx_graph import to_onnx
+from voxproof.nets.schema import Message, NetParameter, read_prototxt
+from voxproof.nets.weights import Weights, read_weights
+from voxproof.scan.convert import load_points
+from voxproof.scan.motion import UP_AXES, to_z_up
+from voxproof.seeding import generator
+from voxproof.settings import Settings, require, require_choice
 from voxproof.study.run import Run
+from voxproof.study.stored import read_stored
 from voxproof.study.sweep import Scorer, stacking
+
+FORMAT = 1
+SHIPPED = Path(__file__).parents[1] / "models"
+
+
+class Card(Settings, frozen=True):
+    """`model.json` in an exported model's folder."""
+
+    format: int
+    name: str
+    classes: tuple[str, ...]
+    encoding: Encoding
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`scores` are the calibrated probabilities of the likeliest classes, best first."""
+
+    label: str
+    scores: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Model:
+    """Close it, or use it in a `with` block: a model in Caffe holds a process."""
+
     name: str
     classes: tuple[str, ...]
     encoding: Encoding
     engine: str
     scorer: Scorer
-    run: Run
+    run: Run | None = None
+    _resources: ExitStack = field(default_factory=ExitStack)
+
+    def classify(self, cloud: Any, *, up: str = "z", top: int = 3) -> Prediction:
+        """`cloud` is one object: an (N, 3) array, a `pcl.PointCloud`, or the path of a cloud or mesh."""
+        require(top >= 1, f"top must be at least 1, not {top}")
+        points = load_points(Path(cloud)) if isinstance(cloud, str | os.PathLike) else as_points(cloud)
+        (scores,) = self.scorer([self.encoding.encode(to_z_up(points, up), generator("classify"))])
+        best = np.argsort(-scores, kind="stable")[:top]
+        return Prediction(
+            self.classes[best[0]], {self.classes[label]: round(float(scores[label]), 6) for label in best}
+        )
+
+    def classify_files(
+        self, paths: Iterable[Path], *, up: str = "z", top: int = 3
+    ) -> Iterator[tuple[Path, Prediction | VoxproofError]]:
+        """Each file, or each under a folder, with its answer or what is wrong with it."""
+        require_choice("up", up, UP_AXES)
+        for path in paths:
+            files = find_files(path) if path.is_dir() else [path]
+            if not files:
+                yield path, VoxproofError(f"{path}: holds no cloud or mesh")
+            for file in files:
+                try:
+                    yield file, self.classify(file, up=up, top=top)
+                except VoxproofError as error:
+                    yield file, error
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
-@contextmanager
-def load_model(folder: str | os.PathLike[str], engine: str | None = None, precision: str = "auto") -> Iterator[Model]:
-    """The best snapshot of a run folder, whichever engine trained it."""
-    run, chosen = Run.open(folder), get_engine(engine, precision)
+def deployed(run: Run, net_class: Any) -> tuple[Message, Encoding]:
+    """A run's deploy net, calibrated for its best snapshot, and what it is fed."""
     path = run.folder / "net.prototxt"
-    net = read_prototxt(path, chosen.messages["NetParameter"])
+    net = read_prototxt(path, net_class)
+    require(run.weights.is_file(), f"{run.weights} is missing")
     with naming(path):
         graph.data_layers(net)
-        encoding, deploy = graph.feed_of(graph.data_layer(net, "TEST")).encoding, graph.deploy(net)
-    require(run.weights.is_file(), f"{run.weights} is missing")
-    with chosen.predictor(deploy, run.weights) as predictor:
-        yield Model(run.record.recipe, run.record.classes, encoding, chosen.name, stacking(predictor), run)
+        return graph.deploy(net, run.record.best.temperature), graph.feed_of(graph.data_layer(net, "TEST")).encoding
+
+
+def shipped_models() -> Sequence[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+
+
+def find_model(model: str | os.PathLike[str]) -> Run | Path:
+    """A run, or the folder of an exported or shipped model. A folder that holds a model comes before a shipped name."""
+    folder = Path(model)
+    if (folder / "run.json").exists():
+        return Run.open(folder)
+    if (folder / "model.json").exists():
+        return folder
+    known = shipped_models()
+    require(str(model) in known, f"{model} is not a run folder, an export or a shipped model ({', '.join(known)})")
+    return SHIPPED / folder
+
+
+def read_card(folder: Path) -> Card:
+    return read_stored(Card, folder / "model.json", FORMAT)
+
+
+def read_caffe_files(folder: Path) -> tuple[Message, Weights]:
+    return read_prototxt(folder / "deploy.prototxt", NetParameter), read_weights(folder / "weights.caffemodel")
+
+
+def _onnx_file(folder: Path) -> Path:
+    """A shipped model holds its weights once, in Caffe's form, and becomes ONNX on first use."""
+    if (folder / "model.onnx").exists():
+        return folder / "model.onnx"
+    stamps = [cache.file_stamp(folder / name) for name in ("deploy.prototxt", "weights.caffemodel")]
+    path = cache.entry("models", stamps).with_suffix(".onnx")
+    if not path.exists():
+        write_bytes(path, to_onnx(*read_caffe_files(folder)))
+    return path
+
+
+def _load_exported(folder: Path) -> Model:
+    card, predictor = read_card(folder), OnnxPredictor(_onnx_file(folder))
+    inputs = list(predictor.input_shapes.values()) == list(card.encoding.shapes.values())
+    require(inputs and predictor.classes == len(card.classes), f"{folder}: model.json does not describe the net")
+    return Model(card.name, card.classes, card.encoding, "onnxruntime", stacking(predictor))
+
+
+def load_model(model: str | os.PathLike[str], engine: str | None = None, precision: str = "auto") -> Model:
+    """A run folder's best snapshot in either engine; or an exported or shipped model in ONNX Runtime."""
+    found = find_model(model)
+    if isinstance(found, Path):
+        require(engine is None, f"{model} is an exported model, which runs in ONNX Runtime: leave out --engine")
+        return _load_exported(found)
+    chosen, resources = get_engine(engine, precision), ExitStack()
+    deploy, encoding = deployed(found, chosen.messages["NetParameter"])
+    predictor = resources.enter_context(chosen.predictor(deploy, found.weights))
+    record = found.record
+    return Model(record.recipe, record.classes, encoding, chosen.name, stacking(predictor), found, resources)
+
+
+def classify(cloud: Any, model: str | os.PathLike[str] = "scan", *, up: str = "z", top: int = 3) -> Prediction:
+    """`Model.classify` in one call. For many objects, load the model once."""
+    with load_model(model) as loaded:
+        return loaded.classify(cloud, up=up, top=top)

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from voxproof.engines.base import Engine
 from voxproof.io import Dataset, index
-from voxproof.io.files import naming
-from voxproof.nets import graph, schema
+from voxproof.nets import graph
 from voxproof.nets.recipes import Recipe, recipe
-from voxproof.nets.schema import Message
+from voxproof.nets.schema import Message, read_prototxt
 from voxproof.settings import require
 
 _DEFAULT_CHECK_EVERY = 100
@@ -23,12 +21,6 @@ class Plan:
     solver: Message
     dataset: Dataset
     source: Path
-
-
-def read_prototxt(path: Path, message_class: Any) -> Message:
-    with naming(path):
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    return schema.parse(text, message_class, path)
 
 
 def _from_files(path: Path, engine: Engine) -> tuple[Message, Message]:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from voxproof.io.atomic import write_text
-from voxproof.io.files import naming
 from voxproof.settings import Settings
 from voxproof.study import metrics
-from voxproof.study.run import require_format
+from voxproof.study.stored import read_stored
 
 FORMAT = 1
 
@@ -69,7 +68,4 @@ class Evaluation(Settings, frozen=True):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Evaluation":
-        with naming(Path(path)):
-            content = Path(path).read_bytes()
-        require_format(content, Path(path), FORMAT)
-        return cls.from_json(content, path)
+        return read_stored(cls, Path(path), FORMAT)

@@ -4,18 +4,19 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from voxproof.engines.base import SNAPSHOT_PREFIX, snapshot_stem
-from voxproof.errors import VoxproofError
 from voxproof.io.atomic import write_text
 from voxproof.settings import Settings, require
+from voxproof.study.stored import read_stored
 
 FORMAT = 1
 
 
 class Check(Settings, frozen=True):
-    """One point of the curves. `loss` is the mean since the last check; `train` is measured on a sample."""
+    """One point of the curves. `loss` is the mean since the last check; `train` is measured on a sample.
+
+    Dividing the scores by `temperature` calibrates them on the validation split.
+    """
 
     iteration: int
     loss: float
@@ -24,6 +25,7 @@ class Check(Settings, frozen=True):
     test: float | None
     step_seconds: float
     waited_seconds: float
+    temperature: float = 1
 
 
 class Record(Settings, frozen=True):
@@ -54,19 +56,6 @@ class Record(Settings, frozen=True):
         return max(self.checks, key=lambda check: (check.validation, check.iteration))
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
-def require_format(content: bytes, path: Path, newest: int) -> None:
-    """Refuse a stored JSON file from a later release by name, before its unknown keys are."""
-    try:
-        found = msgspec.json.decode(content, type=_Versioned).format
-    except msgspec.DecodeError as error:
-        raise VoxproofError(f"{path}: {error}") from None
-    require(found <= newest, f"{path} has format {found}, and this voxproof reads up to {newest}: upgrade it")
-
-
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -76,9 +65,7 @@ class Run:
     def open(cls, folder: str | os.PathLike[str]) -> "Run":
         path = Path(folder, "run.json")
         require(path.is_file(), f"{folder} is not a run folder: it has no run.json")
-        content = path.read_bytes()
-        require_format(content, path, FORMAT)
-        return cls(Path(folder), Record.from_json(content, path))
+        return cls(Path(folder), read_stored(Record, path, FORMAT))
 
     @property
     def weights(self) -> Path:

@@ -1,7 +1,6 @@
 """Class scores for every object under every corruption. Each object is read once, and scored once per draw."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -9,11 +8,10 @@ import numpy as np
 from voxproof.corrupt import Corruption
 from voxproof.encode.base import BaseEncoding
 from voxproof.engines.base import Predictor
-from voxproof.feed.tensors import clean_tensors
+from voxproof.feed.tensors import clean_tensors, damaged_tensors
 from voxproof.io import Item
 from voxproof.parallel import cores, run_jobs
 from voxproof.scan.convert import load_points
-from voxproof.seeding import generator
 
 BATCH_SIZE = 64
 Encoded = tuple[np.ndarray, ...]
@@ -32,11 +30,22 @@ def score_stream(scorer: Scorer, objects: Iterable[Encoded], batch_size: int = B
         yield from scorer(batch)
 
 
-def clean_scores(
-    scorer: Scorer, encoding: BaseEncoding, items: Sequence[Item], seed: int = 0, batch_size: int = BATCH_SIZE
+def score_items(
+    scorer: Scorer,
+    encoding: BaseEncoding,
+    items: Sequence[Item],
+    corruptions: Sequence[Corruption] = (),
+    seed: int = 0,
+    batch_size: int = BATCH_SIZE,
 ) -> np.ndarray:
-    objects = run_jobs(partial(clean_tensors, encoding=encoding, seed=seed), items, ahead=batch_size)
-    return np.array(list(score_stream(scorer, objects, batch_size)))
+    """Scores (objects, classes), after one draw of all of `corruptions` together."""
+
+    def encoded(item: Item) -> Encoded:
+        if corruptions:
+            return damaged_tensors(item, load_points(item.path), encoding, corruptions, seed, 0)
+        return clean_tensors(item, encoding, seed)
+
+    return np.array(list(score_stream(scorer, run_jobs(encoded, items, ahead=batch_size), batch_size)))
 
 
 def corrupted_labels(
@@ -53,7 +62,7 @@ def corrupted_labels(
     def variants(item: Item) -> list[Encoded]:
         points = load_points(item.path)
         return [
-            encoding.encode(corruption.apply(points, item.key, seed, draw), generator("encode", item.key, seed, draw))
+            damaged_tensors(item, points, encoding, [corruption], seed, draw)
             for corruption in corruptions
             for draw in range(draws)
         ]

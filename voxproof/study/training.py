@@ -22,9 +22,10 @@ from voxproof.progress import log, track
 from voxproof.seeding import digest, generator
 from voxproof.settings import require
 from voxproof.study import data as data_checks
+from voxproof.study import metrics
 from voxproof.study.plan import Plan, make_plan
 from voxproof.study.run import FORMAT, Check, Record, Run
-from voxproof.study.sweep import clean_scores, stacking
+from voxproof.study.sweep import score_items, stacking
 
 TRAIN_SAMPLE = 256
 
@@ -92,16 +93,18 @@ class _Examiner:
             "validation": dataset.validation,
             "test": dataset.test if track_test else (),
         }
-        self.encoding = graph.feed_of(graph.data_layer(plan.net, "TEST")).encoding
+        self.feed = graph.feed_of(graph.data_layer(plan.net, "TEST"))
         self._classes = len(dataset.classes)
 
-    def accuracy(self, trainer: Trainer, split: str) -> float:
-        """NaN where the net's scores are."""
+    def measure(self, trainer: Trainer, split: str) -> tuple[float, float]:
+        """The accuracy and the temperature on a split. Both are NaN where the net's scores are."""
         items = self.splits[split]
-        scores = clean_scores(stacking(trainer), self.encoding, items)
+        scores = score_items(stacking(trainer), self.feed.encoding, items, self.feed.corruptions)
         require(scores.shape[1] == self._classes, f"the net gives {scores.shape[1]} scores for {self._classes} classes")
-        correct = scores.argmax(axis=1) == [item.label for item in items]
-        return float(correct.mean()) if np.isfinite(scores).all() else math.nan
+        if not np.isfinite(scores).all():
+            return math.nan, math.nan
+        labels = [item.label for item in items]
+        return float(np.mean(scores.argmax(axis=1) == labels)), metrics.temperature(scores, labels)
 
 
 def _require_finite(value: float, iteration: int, run: Run) -> None:
@@ -121,12 +124,14 @@ def _loop(run: Run, plan: Plan, trainer: Trainer, examiner: _Examiner, leads: bo
             progress.update()
             if not leads or (iteration % interval and iteration < last):
                 continue
+            validation, temperature = examiner.measure(trainer, "validation")
             check = Check(
                 iteration=iteration,
                 loss=float(np.mean(losses)),
-                train=examiner.accuracy(trainer, "train"),
-                validation=examiner.accuracy(trainer, "validation"),
-                test=examiner.accuracy(trainer, "test") if examiner.splits["test"] else None,
+                train=examiner.measure(trainer, "train")[0],
+                validation=validation,
+                temperature=temperature,
+                test=examiner.measure(trainer, "test")[0] if examiner.splits["test"] else None,
                 step_seconds=round(seconds, 3),
                 waited_seconds=round(trainer.seconds_waited - waited, 3),
             )
@@ -164,7 +169,7 @@ def train(
         if leads:
             chosen.check(plan.net, plan.solver)
             items = plan.dataset.train + plan.dataset.validation + examiner.splits["test"]
-            data_checks.check_files(items, examiner.encoding)
+            data_checks.check_files(items, examiner.feed.encoding)
             stack.enter_context(own_folder(folder, wait=False))
             _open_run(folder, plan, new_record(plan, chosen))
         chosen.barrier()

@@ -16,7 +16,6 @@ from voxproof.encode.base import BaseEncoding
 from voxproof.engines import get_engine
 from voxproof.engines.base import Engine
 from voxproof.io.atomic import write_text
-from voxproof.io.files import naming
 from voxproof.nets.recipes import Recipe
 from voxproof.parallel import cores, run_trainings
 from voxproof.progress import log
@@ -27,7 +26,8 @@ from voxproof.study.evaluation import DRAWS, evaluate, measure
 from voxproof.study.model import load_model
 from voxproof.study.plan import Plan, make_plan
 from voxproof.study.results import Evaluation, Row
-from voxproof.study.run import Record, Run, require_format
+from voxproof.study.run import Record, Run
+from voxproof.study.stored import read_stored
 from voxproof.study.training import TRAIN_SAMPLE, new_record, train
 
 FORMAT = 1
@@ -90,10 +90,7 @@ class Result(Settings, frozen=True):
 
     @classmethod
     def load(cls, path: Path) -> "Result":
-        with naming(path):
-            content = path.read_bytes()
-        require_format(content, path, FORMAT)
-        return cls.from_json(content, path)
+        return read_stored(cls, path, FORMAT)
 
 
 def _prepare(bench: Bench, trial: Trial) -> tuple[Engine, Plan, str, bool]:
@@ -158,9 +155,10 @@ def run_trial(bench: Bench, trial: Trial) -> Result:
     )
     evaluation = evaluate(folder, bench.data, trial.corruptions, draws=trial.draws, engine=name, precision=precision)
     controls = {}
-    for control, encoding in trial.controls.items():
+    if trial.controls:
         with load_model(folder, name, precision) as model:
-            controls[control] = measure(control, model.scorer, encoding, plan.dataset).rows[0]
+            for control, encoding in trial.controls.items():
+                controls[control] = measure(control, model.scorer, encoding, plan.dataset).rows[0]
     result = Result(
         format=FORMAT,
         key=key,
