@@ -91,7 +91,10 @@ def _batch_norm(site: _Site) -> str:
 def _broadcast(site: _Site, operators: Sequence[str], axis: int) -> str:
     """Scale and Bias: their operands, from a second bottom or the weights, line up with the bottom from `axis` on."""
     out, rank, result = site.out, len(site.top), site.values[0]
-    operands = [*zip(site.values[1:], site.shapes[1:], strict=True), *((blob, blob.shape) for blob in site.blobs)]
+    operands: list[tuple[Any, shapes.Shape]] = [
+        *zip(site.values[1:], site.shapes[1:], strict=True),
+        *((blob, blob.shape) for blob in site.blobs),
+    ]
     for operator, (operand, shape) in zip(operators, operands, strict=False):
         ones = [1] * (rank - axis % rank - len(shape))
         if isinstance(operand, str):
