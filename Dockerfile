@@ -7,12 +7,14 @@ FROM nvcr.io/nvidia/caffe:20.03-py3 AS nvcaffe
 COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
 RUN micromamba create --yes --prefix /opt/python --channel conda-forge python=3.11 pip \
     && micromamba clean --all --yes
-ENV PATH=/opt/python/bin:$PATH LANG=C.UTF-8 VOXPROOF_CACHE=/voxproof/data/.cache NUMBA_CACHE_DIR=/voxproof/data/.cache/numba
+# No launcher: a build has no driver to try this Caffe with, so its settings are given here.
+ENV PATH=$PATH:/opt/python/bin PYTHONPATH=/voxproof/layers${PYTHONPATH:+:$PYTHONPATH} VOXPROOF_PYTHON=/opt/python/bin/python \
+    LANG=C.UTF-8 VOXPROOF_CACHE=/voxproof/data/.cache NUMBA_CACHE_DIR=/voxproof/data/.cache/numba
 WORKDIR /voxproof
 COPY . .
-RUN pip install --no-cache-dir --prefer-binary --editable . && voxproof setup
+RUN /opt/python/bin/pip install --no-cache-dir --prefer-binary --editable .
 VOLUME ["/voxproof/data", "/voxproof/runs", "/voxproof/snapshots"]
-CMD ["caffe", "train", "-solver", "prototxt/solver.prototxt"]
+CMD ["caffe", "train", "-solver", "prototxt/solver.prototxt", "-gpu", "0"]
 
 # The default: PyTorch on the GPU or the CPU, and BVLC Caffe on the CPU.
 FROM python:3.11-slim-bookworm AS voxproof

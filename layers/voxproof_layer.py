@@ -43,7 +43,8 @@ class CloudData(caffe.Layer):
         if len(bottom):
             _fail("the layer takes no bottom")
         with tempfile.TemporaryFile() as shared:
-            command = [python, "-P", "-m", "voxproof.feed.worker", self.param_str]
+            # -E and -P keep Caffe's modules, and any in the working folder, away from the worker.
+            command = [python, "-E", "-P", "-m", "voxproof.feed.worker", self.param_str]
             command += [str(shared.fileno()), str(self.first_batch)]
             try:
                 self.worker: Any = subprocess.Popen(

@@ -70,5 +70,5 @@ def test_the_demo_prints_a_table_and_leaves_a_plot_and_the_link(caffe, cli, tmp_
     monkeypatch.setattr(demo, "write_furniture", lambda folder, **_: write_furniture(folder, 2, 1))
     status, out, _ = cli("demo", "--iterations", 2, "--engine", "caffe")
     assert status == 0 and "synthetic" in out and "occlusion" in out.lower()
-    assert (tmp_path / "runs/demo-synthetic-caffe/robustness.png").read_bytes().startswith(b"\x89PNG")
+    assert next(tmp_path.glob("runs/demo-synthetic-caffe-*/robustness.png")).read_bytes().startswith(b"\x89PNG")
     assert len(list((tmp_path / "data/clouds/").glob("*/*/*.pcd"))) == 30

@@ -89,3 +89,9 @@ def test_written_test_sets_are_the_evaluators_first_draw_whatever_the_workers(cl
     for item in index(clouds).test:
         expected = noise.apply(occlusion.apply(read_cloud(item.path).points, item.key, 5), item.key, 5)
         assert np.array_equal(read_cloud(tmp_path / "1" / item.name).points, expected)
+
+
+def test_a_draw_for_another_key_is_not_taken_for_current(clouds, tmp_path):
+    corrupt_files(clouds / "bed" / "test", tmp_path / "test", parse_corruptions([30]))
+    outcome = corrupt_files(clouds / "bed", tmp_path, parse_corruptions([30]))
+    assert (outcome.made, outcome.current, len(outcome.failures)) == (4, 0, 1)

@@ -164,3 +164,12 @@ def test_a_full_disk_leaves_whole_files_and_one_line(meshes, undisturbed, tmp_pa
     assert tree_bytes(tmp_path).items() < undisturbed.items()
     convert(meshes, tmp_path)
     assert tree_bytes(tmp_path) == undisturbed
+
+
+def test_a_moved_source_leaves_no_old_cloud_and_a_deleted_one_keeps_its_own(chairs, tmp_path, cli):
+    convert(chairs, tmp_path / "out")
+    (chairs / "test").mkdir()
+    (chairs / "synthetic_chair_000.off").rename(chairs / "test" / "moved.off")
+    (chairs / "synthetic_chair_001.off").unlink()
+    assert "1 outputs of other sources" in cli("convert", chairs, tmp_path / "out").err
+    assert set(tree_bytes(tmp_path / "out")) == {"test/moved.pcd", *(f"synthetic_chair_00{n}.pcd" for n in (1, 2, 3))}

@@ -157,7 +157,7 @@ def test_benchmark_gives_what_evaluate_gives(exported, clouds):
         )
 
 
-@pytest.mark.parametrize("answer", ["lamp", 10, None, [0.5, 0.5], 1.5])
+@pytest.mark.parametrize("answer", ["lamp", 10, None, [0.5, 0.5], 1.5, {"bed": 1}, (np.ones(10), np.ones(3))])
 def test_an_answer_that_is_no_class_is_refused(clouds, answer):
     with pytest.raises(VoxproofError, match="the model answered"):
         benchmark(lambda points: answer, clouds)

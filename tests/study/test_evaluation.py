@@ -11,6 +11,8 @@ from voxproof.corrupt.files import corrupt_files
 from voxproof.encode import Grid
 from voxproof.errors import VoxproofError
 from voxproof.io import index
+from voxproof.nets.recipes import recipe
+from voxproof.scan.convert import convert
 from voxproof.study import metrics
 from voxproof.study.evaluation import evaluate, measure, stored_evaluations
 from voxproof.study.overlap import nearest_overlap
@@ -102,3 +104,26 @@ def test_a_copy_in_the_test_split_is_found(clouds, tmp_path):
     data = shutil.copytree(clouds, tmp_path / "data")
     shutil.copy(index(data).train[5].path, index(data).test[3].path)
     assert np.flatnonzero(nearest_overlap(index(data)) == 1).tolist() == [3]
+
+
+def test_training_objects_stay_out_of_a_test_split_that_has_shifted(meshes, tmp_path):
+    for name in ("bed", "chair"):
+        shutil.copytree(meshes / name / "train", tmp_path / "cad" / name)
+    run = train(recipe("adaptive-binary-32").shrunk(), tmp_path / "cad", tmp_path / "run", iterations=1)
+    used = index(tmp_path / "cad")
+    convert(tmp_path / "cad", tmp_path / "clouds")
+    # Under new names: clouds of a bed that was trained on, and of a chair that was not.
+    renamed = tmp_path / "renamed"
+    for number in range(10):
+        for item in (used.train[0], used.test[-1]):
+            folder = renamed / used.classes[item.label]
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(tmp_path / "clouds" / f"{item.key}.pcd", folder / f"{number}.pcd")
+    assert {item.label for item in index(renamed).test} == {0, 1}
+    assert evaluate(run.folder, renamed, []).labels == (1, 1)
+
+
+def test_scores_that_turn_nan_under_a_corruption_are_refused(clouds):
+    calls = iter([1.0, np.nan])
+    with pytest.raises(VoxproofError, match="not numbers"):
+        measure("flaky", lambda objects: np.full((len(objects), 10), next(calls)), Grid(size=4), index(clouds), SWEEP)

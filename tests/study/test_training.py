@@ -117,6 +117,11 @@ def test_the_test_split_has_no_say(clouds, tmp_path):
     tracked = train(solver, data, tmp_path / "tracked", track_test=True)
     for item in index(data).test:
         item.path.write_text("not even a cloud")
+    write_cloud(tmp_path / "other.pcd", np.eye(3))
+    changed = shutil.copytree(clouds, tmp_path / "changed")
+    shutil.copy(tmp_path / "other.pcd", index(changed).test[0].path)
+    with pytest.raises(VoxproofError, match="different test split"):
+        train(solver, changed, tmp_path / "tracked", track_test=True)
     blind = train(solver, data, tmp_path / "blind")
     assert blind.weights.name == tracked.weights.name
     assert np.array_equal(last_weights(blind), last_weights(tracked))

@@ -32,5 +32,5 @@ def corrupt_files(
     """
     require(corruptions, "nothing to do: give --occlusion, --noise or --corruption")
     settings = f"corrupt {[each.to_json() for each in corruptions]} {seed}"
-    product = Product("Corrupting", partial(_corrupted, tuple(corruptions), seed), settings)
+    product = Product("Corrupting", partial(_corrupted, tuple(corruptions), seed), settings, seeded=True)
     return mirror(Path(source), Path(destination), product, force, workers, cluster)

@@ -8,11 +8,13 @@ from pathlib import Path
 from voxproof.demo.furniture import write_furniture
 from voxproof.engines import get_engine
 from voxproof.engines.caffe.install import find_caffe
+from voxproof.io import index
 from voxproof.progress import log
 from voxproof.report.figures import plot_robustness
 from voxproof.scan.convert import convert, link_clouds
 from voxproof.seeding import digest
 from voxproof.settings import require
+from voxproof.study.data import fingerprint
 from voxproof.study.evaluation import evaluate
 from voxproof.study.results import Evaluation
 from voxproof.study.training import train
@@ -44,13 +46,15 @@ def run_demo(meshes: Path | None, engine: str | None, iterations: int) -> Demo:
         write_furniture(meshes, train=30, test=10)
     else:
         name = f"{meshes.resolve().name}-{digest(str(meshes.resolve()))[:6]}"
-    clouds, run = Path("data", name, "clouds"), Path("runs", f"demo-{name}-{engine}")
+    clouds = Path("data", name, "clouds")
     log.info("Scanning the meshes into %s", clouds)
     outcome = convert(meshes, clouds)
     require(outcome.made + outcome.current, f"no file in {meshes} could be converted")
     link = Path("data/clouds")
     if link.is_symlink() or not link.exists():
         link_clouds(clouds, link)
+    # The demo has no --out, so other data or another length gets a folder of its own.
+    run = Path("runs", f"demo-{name}-{engine}-{digest(fingerprint(index(clouds)), iterations)[:6]}")
     train(RECIPE, clouds, run, engine=engine, iterations=iterations)
     evaluation = evaluate(run, clouds, draws=_DRAWS, engine=engine)
     plot_robustness([evaluation], run / "robustness.png")

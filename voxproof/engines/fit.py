@@ -12,6 +12,8 @@ from voxproof.settings import require
 
 CAFFE_MAX_ELEMENTS = 2**31 - 1
 _HISTORIES = {"AdaDelta": 2, "Adam": 2}
+# The weights, their gradient, the histories, and what the update needs in between.
+_COPIES = {"AdaDelta": 6, "Adam": 5}
 
 
 def host_memory() -> int:
@@ -41,7 +43,7 @@ def _elements(blobs: list[shapes.Shape]) -> int:
 
 
 def caffe_bytes(net: Message, solver: Message) -> int:
-    """Caffe keeps a gradient beside every blob, and its adaptive solvers two more copies of the weights."""
+    """Caffe keeps a gradient beside every blob."""
     layers = traced_layers(net)
     for layer, traced in layers:
         largest = max(map(math.prod, [*traced.tops, *traced.weights]), default=0)
@@ -49,18 +51,19 @@ def caffe_bytes(net: Message, solver: Message) -> int:
             largest <= CAFFE_MAX_ELEMENTS,
             f"layer {layer.name!r} needs a blob of {largest:,} numbers, and Caffe's limit is {CAFFE_MAX_ELEMENTS:,}",
         )
-    copies = {"AdaDelta": 6, "Adam": 5}.get(solver.type, 3)
+    copies = _COPIES.get(solver.type, 3)
     weights = _elements([weight for _, traced in layers for weight in traced.weights])
     own = [traced for layer, traced in layers if layer.top != layer.bottom and layer.type not in ("Reshape", "Flatten")]
     return 4 * (copies * weights + 2 * _elements([top for traced in own for top in traced.tops]))
 
 
-def torch_bytes(net: Message, solver: Message) -> int:
-    """The fast paths may keep neither a weight's gradient nor a layer's top, so only the inputs are counted."""
+def torch_bytes(net: Message, solver: Message, device: str) -> int:
+    """The fast paths may keep no layer's top, so only the inputs are counted; on a CPU, no gradient either."""
     layers = traced_layers(net)
     weights = _elements([weight for _, traced in layers for weight in traced.weights])
     inputs = _elements([top for layer, traced in layers if layer.type == "Input" for top in traced.tops])
-    return 4 * ((1 + _HISTORIES.get(solver.type, 1)) * weights + inputs)
+    copies = _COPIES.get(solver.type, 3) if device == "cuda" else 1 + _HISTORIES.get(solver.type, 1)
+    return 4 * (copies * weights + inputs)
 
 
 def require_memory(needed: int, free: int) -> None:

@@ -36,13 +36,17 @@ class Item:
 
 @dataclass(frozen=True)
 class Dataset:
-    """`root` is the tree, or the list file's folder. Each split is sorted by key, and may be empty."""
+    """`root` is the tree, or the list file's folder. Each split is sorted by key, and may be empty.
+
+    `own_test` says whether the test split is the data's own, and not held out by `index`.
+    """
 
     root: Path
     classes: tuple[str, ...]
     train: tuple[Item, ...]
     validation: tuple[Item, ...]
     test: tuple[Item, ...]
+    own_test: bool = False
 
     def split(self, name: str) -> tuple[Item, ...]:
         if name == "all":
@@ -75,8 +79,10 @@ def index(source: str | os.PathLike[str], classes: Sequence[str] | None = None) 
     splits: dict[str, list[Item]] = {"train": [], "validation": [], "test": []}
     for entry, name, key in zip(entries, names, file_keys(names), strict=True):
         splits[entry.split or "train"].append(Item(root / entry.file, name, labels[entry.class_name], key))
+    own_test = bool(splits["test"])
     _hold_out(splits)
-    return Dataset(root, known, *(tuple(sorted(items, key=lambda item: item.key)) for items in splits.values()))
+    train, validation, test = (tuple(sorted(items, key=lambda item: item.key)) for items in splits.values())
+    return Dataset(root, known, train, validation, test, own_test)
 
 
 def _in_order(classes: set[str]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ the output is current, outdated or someone else's, so there is no journal to fal
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,13 +31,20 @@ _STAMP = re.compile(rb"voxproof source (\w+) settings (\w+)")
 
 @dataclass(frozen=True)
 class Product:
-    """What to make of each file. `settings` is any text that changes when the outputs would."""
+    """What to make of each file. `settings` is any text that changes when the outputs would.
+
+    A `seeded` product's outputs also depend on their keys.
+    """
 
     activity: str
     make: Make
     settings: str
     suffix: str = ".pcd"
     last: str = ""
+    seeded: bool = False
+
+    def stamp(self, key: str) -> str:
+        return (digest(self.settings, key) if self.seeded else digest(self.settings))[:16]
 
 
 @dataclass
@@ -52,6 +59,13 @@ class Outcome:
 def content_hash(path: Path) -> str:
     with naming(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def read_stamp(path: Path) -> tuple[str, str] | None:
+    """The hashes of the source and the settings that a file was made from, if voxproof made it."""
+    with naming(path), path.open("rb") as file:
+        stamp = _STAMP.search(file.read(512))
+    return (stamp[1].decode(), stamp[2].decode()) if stamp else None
 
 
 def _stamped(content: Mesh | Points, stamp: str) -> bytes:
@@ -77,26 +91,46 @@ class _Job:
         if not output.exists():
             return None
         require(not output.samefile(self.source), f"{self.source}: the output would replace it")
-        with output.open("rb") as file:
-            stamp = _STAMP.search(file.read(512))
-        if stamp and stamp[2].decode() == settings:
-            return stamp[1].decode()
+        stamp = read_stamp(output)
+        if stamp and stamp[1] == settings:
+            return stamp[0]
         cause = "was made with other settings" if stamp else "exists"
         require(self.force, f"{output}: {cause}; choose another destination, or pass --force to replace it")
         return None
 
-    def run(self) -> bool | str:
-        """Whether anything had to be made, or the line that says why it could not be."""
+    def run(self) -> tuple[bool, str] | str:
+        """Whether anything had to be made, and the source's hash; or the line that says why it could not be."""
+        settings = self.product.stamp(self.key)
         try:
-            source, settings = content_hash(self.source), digest(self.product.settings)[:16]
+            source = content_hash(self.source)
             if self.earlier_source(self.output(self.product.last), settings) == source:
-                return False
+                return False, source
             for addition, content in self.product.make(self.source, self.key):
                 self.earlier_source(self.output(addition), settings)
                 write_bytes(self.output(addition), _stamped(content, f"voxproof source {source} settings {settings}"))
         except VoxproofError as error:
             return str(error)
-        return True
+        return True, source
+
+
+def _tidy(destination: Path, jobs: Sequence[_Job], sources: Collection[str]) -> None:
+    """Remove the old output of a source that has moved, which would stand in two classes or two splits.
+
+    Any other output without a source may be all that is left of it, or belong to another tree, so it stays.
+    """
+    product, orphans = jobs[0].product, []
+    stems = {job.stem for job in jobs}
+    for path in (destination / name for name in relative_files(destination) if name.endswith(product.suffix)):
+        stem = path.with_suffix("")
+        if (stem.with_suffix("") if product.last else stem) in stems or not (stamp := read_stamp(path)):
+            continue
+        old_key = normal_name(stem.relative_to(destination).as_posix())
+        if stamp[0] in sources and stamp[1] == product.stamp(old_key):
+            path.unlink()
+        else:
+            orphans.append(path)
+    if orphans:
+        log.warning("%s also holds %d outputs of other sources, such as %s", destination, len(orphans), orphans[0])
 
 
 def _plan(source: Path, destination: Path, suffix: str) -> list[tuple[Path, str, Path]]:
@@ -131,13 +165,16 @@ def mirror(
     if cluster:  # Its workers have their own working folders.
         source, destination = source.absolute(), destination.absolute()
     jobs = [_Job(*paths, product, force) for paths in _plan(source, destination, product.suffix)]
-    outcome = Outcome()
+    outcome, sources = Outcome(), set()
     with own_folder(destination if source.is_dir() else None, wait=True):
         for result in track(run_jobs(_Job.run, jobs, workers, cluster), product.activity, len(jobs), "files"):
             if not isinstance(result, str):
-                outcome.made += result
-                outcome.current += not result
+                outcome.made += result[0]
+                outcome.current += not result[0]
+                sources.add(result[1])
             elif result not in reported:
                 log.error(result)
                 outcome.failures.append(result)
+        if source.is_dir():
+            _tidy(destination, jobs, sources)
     return outcome

@@ -34,14 +34,17 @@ class _RawCloud(BaseEncoding, frozen=True, tag="raw"):
 
 def _as_scores(answer: Any, classes: Sequence[str]) -> np.ndarray:
     """One object's answer as probabilities: from a class name, a label, probabilities or logits."""
-    value = np.asarray(answer.tolist() if hasattr(answer, "tolist") else answer).squeeze()
+    try:
+        value = np.asarray(answer.tolist() if hasattr(answer, "tolist") else answer).squeeze()
+    except (TypeError, ValueError, RuntimeError):  # Such as a pair of scores and features.
+        value = np.empty(0)
     if value.shape == (len(classes),) and value.dtype.kind in "fiu":
         if value.min() >= 0 and np.isclose(value.sum(), 1, atol=1e-2):
             return value
         weights = np.exp(value - value.max())
         return weights / weights.sum()
     names = {name: label for label, name in enumerate(classes)} | {label: label for label in range(len(classes))}
-    if value.ndim or value.item() not in names:
+    if value.ndim or value.dtype.kind not in "fiuU" or value.item() not in names:
         raise VoxproofError(
             f"the model answered {' '.join(repr(answer).split())[:80]}; expected one of {', '.join(classes)}, "
             f"its number from 0, or {len(classes)} scores"

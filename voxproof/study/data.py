@@ -1,6 +1,7 @@
 """Checking a data set before hours depend on it."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Sequence, Set
 from functools import partial
 
 from voxproof import cache
@@ -10,7 +11,7 @@ from voxproof.feed.tensors import clean_tensors
 from voxproof.io import Dataset, Item
 from voxproof.io.atomic import write_text
 from voxproof.io.files import naming
-from voxproof.io.mirror import content_hash
+from voxproof.io.mirror import content_hash, read_stamp
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
 from voxproof.seeding import digest
@@ -43,12 +44,41 @@ def _stamp(item: Item) -> tuple[int, ...]:
         return cache.file_stamp(item.path)
 
 
+def _identity(item: Item) -> str:
+    """A hash of the file, and one of the mesh that it was made from, which are the same for a mesh."""
+    own, stamp = content_hash(item.path), read_stamp(item.path)
+    return f"{own} {stamp[0] if stamp else own}"
+
+
+def _identities(items: Sequence[Item]) -> list[list[str]]:
+    path = cache.entry("identities", [_stamp(item) for item in items])
+    lines = path.read_text().splitlines() if path.exists() else []
+    if len(lines) != len(items):
+        lines = list(run_jobs(_identity, items))
+        write_text(path, "\n".join(lines))
+    return [line.split() for line in lines]
+
+
 def fingerprint(dataset: Dataset, splits: Sequence[str] = ("train", "validation")) -> str:
     """A hash of the splits' names, classes and bytes. It is the same wherever the data set is copied."""
     items = [item for split in splits for item in dataset.split(split)]
     layout = [[(item.key, dataset.classes[item.label]) for item in dataset.split(split)] for split in splits]
-    path = cache.entry("fingerprints", [_stamp(item) for item in items])
-    if not (content := path.read_text() if path.exists() else ""):
-        content = digest(*run_jobs(content_hash, [item.path for item in items]))
-        write_text(path, content)
-    return digest(layout, content)
+    return digest(layout, digest(*(own for own, _ in _identities(items))))
+
+
+def marks(items: Sequence[Item]) -> list[set[str]]:
+    """For each object, hashes that it shares with its copies, its mesh and its clouds, whatever they are named."""
+    return [{each[:16] for each in hashes} for hashes in _identities(items)]
+
+
+def without_seen(dataset: Dataset, seen: Set[str]) -> Dataset:
+    """Keep a run's training and validation objects out of a held-out test split.
+
+    They get there when a set with no split of its own has grown, or its files are named another way.
+    """
+    if dataset.own_test:
+        return dataset
+    test = tuple(item for item, own in zip(dataset.test, marks(dataset.test), strict=True) if not own & seen)
+    if dropped := len(dataset.test) - len(test):
+        log.warning("%d objects of the held-out test split were used in training, and are left out", dropped)
+    return dataclasses.replace(dataset, test=test)

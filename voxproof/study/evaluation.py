@@ -1,7 +1,7 @@
 """The one evaluator: accuracy on clean objects, and a sweep over corruptions."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,11 @@ from voxproof.progress import log, track
 from voxproof.seeding import digest, generator
 from voxproof.settings import require
 from voxproof.study import metrics, modelnet_c
-from voxproof.study.data import check_files
+from voxproof.study.data import check_files, without_seen
 from voxproof.study.model import load_model
 from voxproof.study.results import FORMAT, Evaluation, Row
 from voxproof.study.run import Run
-from voxproof.study.sweep import BATCH_SIZE, Scorer, corrupted_labels, score_items, score_stream
+from voxproof.study.sweep import BATCH_SIZE, Encoded, Scorer, corrupted_labels, score_items, score_stream
 
 DRAWS = 5
 DEFAULT_OCCLUSION = (10, 20, 30)
@@ -40,6 +40,17 @@ def _row(corruption: Corruption | None, labels: np.ndarray, predicted: np.ndarra
         draws=draws,
         correct=tuple(correct.tolist()),
     )
+
+
+def _checked(name: str, scorer: Scorer) -> Scorer:
+    """The greatest of scores that are NaN would be the first class's."""
+
+    def score(objects: Sequence[Encoded]) -> np.ndarray:
+        scores = scorer(objects)
+        require(np.isfinite(scores).all(), f"{name} gives scores that are not numbers")
+        return scores
+
+    return score
 
 
 def _evaluation(
@@ -78,9 +89,8 @@ def measure(
     items, classes = dataset.split(split), len(dataset.classes)
     require(items, f"{dataset.root} has no object in the {split} split")
     check_files(items, encoding)
-    labels = np.array([item.label for item in items])
+    labels, scorer = np.array([item.label for item in items]), _checked(name, scorer)
     scores, rows = score_items(scorer, encoding, items, (), seed, batch_size), []
-    require(np.isfinite(scores).all(), f"{name} gives scores that are not numbers")
     if corruptions:
         each = corrupted_labels(scorer, encoding, items, corruptions, draws, seed, batch_size)
         predicted = np.stack(list(track(each, "Sweeping", len(items), "objects")), axis=1)
@@ -101,11 +111,21 @@ def measure_data(
     seed: int,
     split: str,
     batch_size: int,
+    seen: Set[str] = frozenset(),
 ) -> Evaluation:
     """`measure` on a data set's path. A folder in ModelNet-C's layout brings its own corruptions, one draw of each."""
     require(batch_size >= 1, f"the batch size must be at least 1, not {batch_size}")
     if not modelnet_c.is_layout(data):
         dataset = index(data, classes)
+        if split == "test" and not dataset.own_test:
+            files = len(dataset.split("all"))
+            dataset = without_seen(dataset, seen)
+            log.info(
+                "%s has no test split: scoring %d of %d files. `--split all` scores all.",
+                data,
+                len(dataset.test),
+                files,
+            )
         return measure(
             name, scorer, encoding, dataset, corruptions, draws=draws, seed=seed, split=split, batch_size=batch_size
         )
@@ -115,7 +135,7 @@ def measure_data(
     def score_file(corruption: Corruption | None) -> tuple[np.ndarray, np.ndarray]:
         clouds, labels = modelnet_c.read_file(data, corruption, classes)
         objects = (encoding.encode(cloud, generator("encode", row, seed)) for row, cloud in enumerate(clouds))
-        return np.array(list(score_stream(scorer, objects, batch_size))), labels
+        return np.array(list(score_stream(_checked(name, scorer), objects, batch_size))), labels
 
     rows, sweep = [], modelnet_c.SWEEP if tuple(corruptions) == DEFAULT_SWEEP else corruptions
     for corruption in track(sweep, "Sweeping", len(sweep), "files"):
@@ -150,6 +170,7 @@ def evaluate(
     """
     with load_model(model, engine, precision) as loaded:
         options: dict[str, Any] = {"draws": draws, "seed": seed, "split": split, "batch_size": batch_size}
+        options["seen"] = loaded.run.seen() if loaded.run else set()
         result = measure_data(
             loaded.name, loaded.scorer, loaded.encoding, Path(data), loaded.classes, corruptions, **options
         )

@@ -8,6 +8,7 @@ from voxproof.io import Dataset, index
 from voxproof.nets import graph
 from voxproof.nets.recipes import Recipe, recipe
 from voxproof.nets.schema import Message, read_prototxt
+from voxproof.progress import log
 from voxproof.settings import require
 
 _DEFAULT_CHECK_EVERY = 100
@@ -54,6 +55,14 @@ def make_plan(
         net, solver = _from_files(Path(what), engine)
         graph.data_layers(net)
         source = data or Path(graph.feed_of(graph.data_layer(net, "TRAIN")).source)
+        tested = graph.feed_of(graph.data_layer(net, "TEST"))
+        if tested.split != "validation" or not (data or Path(tested.source) == source):
+            log.warning("Snapshots are chosen on the validation split of %s, not on the TEST layer's objects", source)
+        elsewhere = solver.device_id or (solver.HasField("solver_mode") and solver.solver_mode == solver.CPU)
+        require(
+            not (elsewhere and engine.device == "cuda"),
+            f"{what}: solver_mode and device_id cannot choose the device; remove them, and set CUDA_VISIBLE_DEVICES",
+        )
         name, dataset = net.name or Path(what).stem, index(source)
     require(
         dataset.train and dataset.validation, f"{source} has too few training objects to hold any out for validation"

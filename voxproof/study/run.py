@@ -73,6 +73,14 @@ class Run:
         require(self.record.checks, f"{self.folder} has no snapshot yet: run its `voxproof train` command again")
         return self.folder / f"{snapshot_stem(self.record.best.iteration)}.caffemodel.h5"
 
+    @property
+    def seen_path(self) -> Path:
+        """One line for each hash in `data.marks` of the training and validation objects."""
+        return self.folder / "seen.txt"
+
+    def seen(self) -> set[str]:
+        return set(self.seen_path.read_text().split()) if self.seen_path.exists() else set()
+
     def commit(self) -> None:
         """Store the record, then remove every snapshot but its last, and its best's weights."""
         write_text(self.folder / "run.json", self.record.to_json(indent=1) + "\n")

@@ -111,8 +111,7 @@ def _objects(source: Path) -> Dataset:
 
 def _groups(dataset: Dataset, destination: Path, split: str | None) -> dict[Path, Sequence[Item]]:
     """The objects of each output. A set's own test folders never share an output with its training objects unasked."""
-    own_test = dataset.test and all("test" in item.name.lower().split("/") for item in dataset.test)
-    if split or not own_test:
+    if split or not dataset.own_test:
         return {destination: dataset.split(split or "all")}
     return {
         destination: dataset.train + dataset.validation,

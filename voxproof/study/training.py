@@ -79,6 +79,8 @@ def _open_run(folder: Path, plan: Plan, record: Record) -> Run:
     run.commit()
     for name, message in (("net", plan.net), ("solver", plan.solver), ("deploy", graph.deploy(plan.net))):
         write_text(folder / f"{name}.prototxt", schema.to_text(message))
+    seen = set().union(*data_checks.marks(plan.dataset.train + plan.dataset.validation))
+    write_text(run.seen_path, "".join(f"{mark}\n" for mark in sorted(seen)))
     return run
 
 
@@ -171,7 +173,11 @@ def train(
             items = plan.dataset.train + plan.dataset.validation + examiner.splits["test"]
             data_checks.check_files(items, examiner.feed.encoding)
             stack.enter_context(own_folder(folder, wait=False))
-            _open_run(folder, plan, new_record(plan, chosen))
+            record = new_record(plan, chosen)
+            if track_test:
+                tested = {"test split": data_checks.fingerprint(plan.dataset, ["test"])}
+                record = record.replace(fingerprint=record.fingerprint | tested)
+            _open_run(folder, plan, record)
         chosen.barrier()
         run = Run.open(folder)
         if run.record.done == run.record.iterations:

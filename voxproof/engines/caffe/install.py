@@ -89,8 +89,10 @@ def _users_caffe() -> Caffe | None:
         return caffe
     for directory in os.get_exec_path():
         binary = Path(directory, "caffe").absolute()
-        if shutil.which(binary) and not _is_launcher(binary) and (caffe := _with_python(binary, None)):
-            return caffe
+        if shutil.which(binary) and not _is_launcher(binary):
+            if caffe := _with_python(binary, None):
+                return caffe
+            log.warning("%s is passed over, because no Python imports its pycaffe: set CAFFE_PYTHON", binary)
     return None
 
 

@@ -1,10 +1,12 @@
 """The PyTorch engine."""
 
 import atexit
+import gc
 import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,30 @@ from voxproof.engines.base import Engine, Predictor, Trainer, snapshot_stem
 from voxproof.engines.torch import support
 from voxproof.engines.torch.net import Net
 from voxproof.engines.torch.solver import Solver
+from voxproof.errors import VoxproofError
 from voxproof.feed.batches import Batch, BatchSource
 from voxproof.nets import graph, schema
 from voxproof.nets.schema import Message
 from voxproof.nets.weights import read_weights
 from voxproof.settings import require
+
+# The other ranks wait while the first scans a data set, or validates.
+_LEADER_TIMEOUT = timedelta(hours=12)
+
+
+def _free_on_card() -> int:
+    """An earlier net's memory counts as free."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info()[0]
+
+
+@contextmanager
+def _naming_a_full_card() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise VoxproofError("the GPU ran out of memory: use a smaller grid or batch") from None
 
 
 class _TorchPredictor:
@@ -68,7 +89,7 @@ class TorchEngine(Engine):
         if not torch.distributed.is_initialized():
             if self.device == "cuda":
                 torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-            torch.distributed.init_process_group("nccl" if self.device == "cuda" else "gloo")
+            torch.distributed.init_process_group("nccl" if self.device == "cuda" else "gloo", timeout=_LEADER_TIMEOUT)
             atexit.register(torch.distributed.destroy_process_group)
         self.rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
 
@@ -82,13 +103,13 @@ class TorchEngine(Engine):
         support.check(graph.deploy(net), None)
         batch = graph.feed_of(graph.data_layer(net, "TRAIN")).batch_size
         require(batch % self._ranks == 0, f"a batch of {batch} cannot be shared evenly among {self._ranks} ranks")
-        free = torch.cuda.mem_get_info()[0] if self.device == "cuda" else fit.host_memory()
-        fit.require_memory(fit.torch_bytes(training, solver), free)
+        free = _free_on_card() if self.device == "cuda" else fit.host_memory()
+        fit.require_memory(fit.torch_bytes(training, solver, self.device), free)
 
     @contextmanager
     def trainer(self, net: Message, solver: Message, folder: Path, start: int) -> Iterator[Trainer]:
         source = BatchSource(graph.feed_of(graph.data_layer(net, "TRAIN")))
-        with closing(source.stream(start * solver.iter_size, self.rank, self._ranks)) as batches:
+        with _naming_a_full_card(), closing(source.stream(start * solver.iter_size, self.rank, self._ranks)) as batches:
             trainer = _TorchTrainer(net, solver, batches, folder, **self._options)
             if start:
                 trainer.solver.restore(folder / snapshot_stem(start))
@@ -96,4 +117,5 @@ class TorchEngine(Engine):
 
     @contextmanager
     def predictor(self, deploy: Message, weights: Path) -> Iterator[Predictor]:
-        yield _TorchPredictor(deploy, weights=read_weights(weights), **self._options)
+        with _naming_a_full_card():
+            yield _TorchPredictor(deploy, weights=read_weights(weights), **self._options)

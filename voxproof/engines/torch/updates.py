@@ -1,4 +1,4 @@
-"""Caffe's learning-rate policies and update rules. Each rule works on lists of tensors, so a GPU fuses it."""
+"""Caffe's learning-rate policies and update rules. Each operation takes all blobs at once: one launch on a GPU."""
 
 import math
 from collections.abc import Callable
