@@ -1,40 +1,63 @@
-"""Each command at the usual size and at ten times that: `python benchmarks/scale.py`. It makes its own inputs."""
+"""Work at the usual size and at ten times that: `python benchmarks/scale.py`. It makes its own inputs.
 
+Each size has a process of its own and an empty cache, and is timed after a first round on a tiny input.
+"""
+
+import json
 import os
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import VOXPROOF, print_header, print_machine, print_row, run
+from common import print_header, print_machine, print_row, run, seconds
 
+import voxproof
 from voxproof.io import Mesh, write_cloud, write_mesh
 
-Commands = dict[str, tuple[object, ...]]
+Timings = dict[str, float]
+_STEPS = 20
 
 
-def objects(folder: Path, count: int) -> Commands:
-    rng, data = np.random.default_rng(0), folder / "data"
+def write_objects(folder: Path, count: int) -> None:
+    rng = np.random.default_rng(0)
     for number in range(count):
         points = rng.random((1024, 3), np.float32) ** (1 + number % 10)
-        write_cloud(data / f"class{number % 10}" / f"{number}.pcd", points)
-    model = folder / "run"
+        write_cloud(folder / "data" / f"class{number % 10}" / f"{number}.pcd", points)
+
+
+def time_objects(folder: Path) -> Timings:
+    train = partial(voxproof.train, "adaptive-binary-32", folder / "data", folder / "run", iterations=_STEPS)
+    whole = seconds(train)
+    steps = train().record.checks[0].step_seconds
     return {
-        "`train`, 100 iterations": ("train", "adaptive-binary-32", "--data", data, "--out", model, "--iterations", 100),
-        "`evaluate`": ("evaluate", model, "--data", data, "--occlusion", 30, "--draws", 1),
+        f"`train`: {_STEPS} steps": steps,
+        "`train`: reading every file, and validating": whole - steps,
+        "`evaluate`, clean": seconds(partial(voxproof.evaluate, folder / "run", folder / "data", [])),
     }
 
 
-def points(folder: Path, count: int) -> Commands:
-    cloud = folder / "cloud.pcd"
-    write_cloud(cloud, np.random.default_rng(0).random((count, 3), np.float32))
+def write_points(folder: Path, count: int) -> None:
+    write_cloud(folder / "cloud.pcd", np.random.default_rng(0).random((count, 3), np.float32))
+
+
+def _median_of_three(work: Callable[[Path], object], folder: Path, suffix: str) -> float:
+    outputs = (folder / f"{number}{suffix}" for number in range(3))
+    return seconds(lambda: work(next(outputs)), 3)
+
+
+def time_points(folder: Path) -> Timings:
+    damage = voxproof.parse_corruptions([30], ["1%"])
+    corrupt = partial(voxproof.corrupt_files, folder / "cloud.pcd", corruptions=damage)
     return {
-        "`corrupt`": ("corrupt", cloud, folder / "corrupted.pcd", "--occlusion", 30, "--noise", "1%"),
-        "`voxelize`": ("voxelize", cloud, folder / "grid.npy"),
+        "`corrupt`": _median_of_three(corrupt, folder, ".pcd"),
+        "`voxelize`": _median_of_three(partial(voxproof.voxelize_files, folder / "cloud.pcd"), folder, ".npy"),
     }
 
 
-def faces(folder: Path, count: int) -> Commands:
+def write_faces(folder: Path, count: int) -> None:
     """A rippled sheet."""
     side = round((count / 2) ** 0.5) + 1
     x, y = np.meshgrid(*[np.linspace(0, 1, side)] * 2)
@@ -42,31 +65,41 @@ def faces(folder: Path, count: int) -> Commands:
     corners = np.arange(side**2, dtype=np.int32).reshape(side, side)[:-1, :-1].reshape(-1, 1)
     triangles = (corners + np.array([0, 1, side, 1, side + 1, side], np.int32)).reshape(-1, 3)
     write_mesh(folder / "mesh.off", Mesh(vertices, triangles))
-    return {"`convert`": ("convert", folder / "mesh.off", folder / "cloud.pcd")}
 
 
-# The smallest size measures what a command costs with next to no input.
-SIZES: dict[Callable[[Path, int], Commands], tuple[int, ...]] = {
-    objects: (100, 5_000, 50_000),
-    points: (100, 1_000_000, 10_000_000),
-    faces: (200, 200_000, 2_000_000),
+def time_faces(folder: Path) -> Timings:
+    return {"`convert`": _median_of_three(partial(voxproof.convert, folder / "mesh.off"), folder, ".pcd")}
+
+
+CASES = {
+    "objects": (write_objects, time_objects, 5_000),
+    "points": (write_points, time_points, 1_000_000),
+    "faces": (write_faces, time_faces, 200_000),
 }
 
 
+def measure(unit: str, count: int) -> Timings:
+    write, time_work, _ = CASES[unit]
+    for size in (50, count):
+        with TemporaryDirectory() as scratch:
+            os.environ["VOXPROOF_CACHE"] = str(Path(scratch, "cache"))
+            write(Path(scratch), size)
+            timings = time_work(Path(scratch))
+    return timings
+
+
 def main() -> None:
+    if len(sys.argv) == 3:
+        print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))
+        return
     print_machine()
-    print_header(("Command", "Input", "Tiny input", "Usual size", "Ten times", "Growth past the tiny input's time"))
-    for make, sizes in SIZES.items():
-        costs = []
-        for size in (sizes[0], *sizes):  # The first round compiles.
-            with TemporaryDirectory() as scratch:
-                os.environ["VOXPROOF_CACHE"] = str(Path(scratch, "cache"))
-                costs.append({name: run(*VOXPROOF, *command) for name, command in make(Path(scratch), size).items()})
-        for name in costs[0]:
-            tiny, usual, large = (each[name] for each in costs[1:])
-            growth = (large.seconds - tiny.seconds) / (usual.seconds - tiny.seconds)
-            cells = (f"{cost.seconds:.2f} s, {cost.gigabytes:.2f} GB" for cost in (tiny, usual, large))
-            print_row(name, f"{' / '.join(f'{size:,}' for size in sizes)} {make.__name__}", *cells, f"{growth:.1f}x")
+    print_header(("Input", "Work", "Usual size", "Ten times", "Ratio"))
+    for unit, (_, _, usual) in CASES.items():
+        small, large = (run(sys.executable, __file__, unit, count) for count in (usual, 10 * usual))
+        rows = [(name, time, json.loads(large.output)[name], "s") for name, time in json.loads(small.output).items()]
+        for name, before, after, measure_unit in (*rows, ("Peak memory", small.gigabytes, large.gigabytes, "GB")):
+            cells = (f"{value:.3g} {measure_unit}" for value in (before, after))
+            print_row(f"{usual:,} and {10 * usual:,} {unit}", name, *cells, f"{after / before:.1f}x")
 
 
 if __name__ == "__main__":
