@@ -11,7 +11,7 @@ import voxproof
 
 
 def main() -> None:
-    name = sys.argv[1] if len(sys.argv) > 1 else "scan"
+    name = sys.argv[1]
     points = np.random.default_rng(0).normal(size=(100_000, 3)).astype(np.float32)
     print_machine()
     print_header(("Work", "Median time"))

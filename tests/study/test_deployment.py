@@ -17,12 +17,13 @@ from voxproof.io import index, read_cloud, write_cloud
 from voxproof.nets import graph
 from voxproof.nets.onnx_graph import to_onnx
 from voxproof.nets.recipes import recipe
+from voxproof.nets.schema import NetParameter, read_prototxt
 from voxproof.nets.weights import write_weights
 from voxproof.study import metrics
 from voxproof.study.benchmark import benchmark
 from voxproof.study.evaluation import evaluate
 from voxproof.study.export import export
-from voxproof.study.model import load_model, read_caffe_files
+from voxproof.study.model import load_model
 from voxproof.study.training import train
 
 SWEEP = parse_corruptions([30], ["5%"])
@@ -87,7 +88,9 @@ def test_an_exports_two_forms_give_the_runs_scores(caffe, run, exported, chair):
     with load_model(run.folder) as original, load_model(exported) as loaded:
         inputs = [array[None] for array in loaded.encoding.encode(chair, np.random.default_rng(0))]
         expected = original.scorer([[array[0] for array in inputs]])
-    with get_engine("caffe").predictor(read_caffe_files(exported)[0], exported / "weights.caffemodel") as in_caffe:
+    with get_engine("caffe").predictor(
+        read_prototxt(exported / "deploy.prototxt", NetParameter), exported / "weights.caffemodel"
+    ) as in_caffe:
         assert np.allclose(in_caffe.predict(inputs), expected, atol=1e-5)
     assert np.allclose(OnnxPredictor(exported / "model.onnx").predict(inputs), expected, atol=1e-5)
     assert "ln(side / longest side)" in (exported / "README.txt").read_text()

@@ -61,7 +61,7 @@ def _present(result: "Evaluation", out: Path | None, as_json: bool) -> None:
 
 @app.command()
 def evaluate(
-    model: Annotated[str, Argument(help="A run folder, an export or a shipped model.")],
+    model: Annotated[str, Argument(help="A run folder, or an export.")],
     data: common.Data,
     occlusion: Occlusions = None,
     noise: Noises = None,

@@ -41,7 +41,7 @@ def train(
 @app.command()
 def classify(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Clouds, meshes or folders; one object a file.")],
-    model: Annotated[str, Option(help="A shipped model, a run folder or an export.")] = "scan",
+    model: Annotated[str, Option(help="A run folder, or an export.")],
     up: Annotated[str, Option(metavar="x|y|z|-x|-y|-z", help="The axis that points up.")] = "z",
     top: Annotated[int, Option(min=1, help="How many classes to give scores for.")] = 3,
     engine: common.Engine = None,
@@ -67,7 +67,7 @@ def classify(
 
 @app.command()
 def export(
-    model: Annotated[str, Argument(help="A run folder, or a shipped model.")],
+    model: Annotated[str, Argument(help="A run folder.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. Default: MODEL-export.")] = None,
 ) -> None:
     """Write ONNX, and a deploy prototxt with weights."""

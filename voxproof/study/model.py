@@ -1,7 +1,7 @@
 """A trained net, ready to score clouds."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,18 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from voxproof import cache
 from voxproof.encode import Encoding
 from voxproof.engines import get_engine
 from voxproof.engines.onnx import OnnxPredictor
 from voxproof.errors import VoxproofError
 from voxproof.io import as_points, find_files
-from voxproof.io.atomic import write_bytes
 from voxproof.io.files import naming
 from voxproof.nets import graph
-from voxproof.nets.onnx_graph import to_onnx
-from voxproof.nets.schema import Message, NetParameter, read_prototxt
-from voxproof.nets.weights import Weights, read_weights
+from voxproof.nets.schema import Message, read_prototxt
 from voxproof.scan.convert import load_points
 from voxproof.scan.motion import UP_AXES, to_z_up
 from voxproof.seeding import generator
@@ -30,7 +26,6 @@ from voxproof.study.stored import read_stored
 from voxproof.study.sweep import Scorer, stacking
 
 FORMAT = 1
-SHIPPED = Path(__file__).parents[1] / "models"
 
 
 class Card(Settings, frozen=True):
@@ -107,62 +102,25 @@ def deployed(run: Run, net_class: Any) -> tuple[Message, Encoding]:
         return graph.deploy(net, run.record.best.temperature), graph.feed_of(graph.data_layer(net, "TEST")).encoding
 
 
-def shipped_models() -> Sequence[str]:
-    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
-
-
-def find_model(model: str | os.PathLike[str]) -> Run | Path:
-    """A run, or the folder of an exported or shipped model. A folder that holds a model comes before a shipped name."""
-    folder = Path(model)
-    if (folder / "run.json").exists():
-        return Run.open(folder)
-    if (folder / "model.json").exists():
-        return folder
-    known = shipped_models()
-    require(str(model) in known, f"{model} is not a run folder, an export or a shipped model ({', '.join(known)})")
-    return SHIPPED / folder
-
-
-def read_card(folder: Path) -> Card:
-    return read_stored(Card, folder / "model.json", FORMAT)
-
-
-def read_caffe_files(folder: Path) -> tuple[Message, Weights]:
-    return read_prototxt(folder / "deploy.prototxt", NetParameter), read_weights(folder / "weights.caffemodel")
-
-
-def _onnx_file(folder: Path) -> Path:
-    """A shipped model holds its weights once, in Caffe's form, and becomes ONNX on first use."""
-    if (folder / "model.onnx").exists():
-        return folder / "model.onnx"
-    stamps = [cache.file_stamp(folder / name) for name in ("deploy.prototxt", "weights.caffemodel")]
-    path = cache.entry("models", stamps).with_suffix(".onnx")
-    if not path.exists():
-        write_bytes(path, to_onnx(*read_caffe_files(folder)))
-    return path
-
-
 def _load_exported(folder: Path) -> Model:
-    card, predictor = read_card(folder), OnnxPredictor(_onnx_file(folder))
+    card, predictor = read_stored(Card, folder / "model.json", FORMAT), OnnxPredictor(folder / "model.onnx")
     inputs = list(predictor.input_shapes.values()) == list(card.encoding.shapes.values())
     require(inputs and predictor.classes == len(card.classes), f"{folder}: model.json does not describe the net")
     return Model(card.name, card.classes, card.encoding, "onnxruntime", stacking(predictor))
 
 
 def load_model(model: str | os.PathLike[str], engine: str | None = None, precision: str = "auto") -> Model:
-    """A run folder's best snapshot in either engine; or an exported or shipped model in ONNX Runtime."""
-    found = find_model(model)
-    if isinstance(found, Path):
+    """A run folder's best snapshot in either engine, or an exported model in ONNX Runtime."""
+    if Path(model, "model.json").exists():
         require(engine is None, f"{model} is an exported model, which runs in ONNX Runtime: leave out --engine")
-        return _load_exported(found)
-    chosen, resources = get_engine(engine, precision), ExitStack()
-    deploy, encoding = deployed(found, chosen.messages["NetParameter"])
-    predictor = resources.enter_context(chosen.predictor(deploy, found.weights))
-    record = found.record
-    return Model(record.recipe, record.classes, encoding, chosen.name, stacking(predictor), found, resources)
+        return _load_exported(Path(model))
+    run, chosen, resources = Run.open(model), get_engine(engine, precision), ExitStack()
+    deploy, encoding = deployed(run, chosen.messages["NetParameter"])
+    predictor = resources.enter_context(chosen.predictor(deploy, run.weights))
+    return Model(run.record.recipe, run.record.classes, encoding, chosen.name, stacking(predictor), run, resources)
 
 
-def classify(cloud: Any, model: str | os.PathLike[str] = "scan", *, up: str = "z", top: int = 3) -> Prediction:
+def classify(cloud: Any, model: str | os.PathLike[str], *, up: str = "z", top: int = 3) -> Prediction:
     """`Model.classify` in one call. For many objects, load the model once."""
     with load_model(model) as loaded:
         return loaded.classify(cloud, up=up, top=top)
