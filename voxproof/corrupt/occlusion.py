@@ -43,6 +43,11 @@ def remove_nearest(points: Points, centre: int, count: int) -> Points:
     return _drop_nearest(points, squares, np.partition(squares, count - 1)[count - 1], count)
 
 
+def keep_nearest(points: Points, centre: int, count: int) -> Points:
+    """The `count` ≤ N points nearest to point `centre`, in no particular order."""
+    return points[np.argpartition(_squared_distances(points, centre), count - 1)[:count]]
+
+
 def occlude(points: Points, percent: float, rng: np.random.Generator) -> Points:
     """Remove the floor(N · percent / 100) points nearest to a random point, itself included."""
     count = min(int(len(points) * percent / 100), len(points) - 1)

@@ -4,7 +4,8 @@ from voxproof.encode.base import Tensor
 from voxproof.encode.fitted import Fitted
 from voxproof.encode.grid import Grid, voxelize
 from voxproof.encode.point_set import PointSet
+from voxproof.encode.smooth import Smooth
 
-Encoding = Grid | Fitted | PointSet
+Encoding = Grid | Fitted | Smooth | PointSet
 
-__all__ = ["Encoding", "Fitted", "Grid", "PointSet", "Tensor", "voxelize"]
+__all__ = ["Encoding", "Fitted", "Grid", "PointSet", "Smooth", "Tensor", "voxelize"]

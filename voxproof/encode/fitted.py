@@ -8,7 +8,7 @@ import numpy as np
 from voxproof.encode.base import BaseEncoding, Tensor
 from voxproof.encode.grid import cell_indices, cell_step, count_cells, require_size
 from voxproof.io.geometry import Points
-from voxproof.scan.bounds import bounds
+from voxproof.scan.bounds import bounds, inner_bounds
 from voxproof.scan.motion import subsample
 from voxproof.settings import require
 
@@ -31,9 +31,7 @@ def _within(points: Points, low: np.ndarray, high: np.ndarray) -> Points:
 
 def without_outliers(points: Points) -> Points:
     """Drop what lies further outside the box of the middle 96 % than 35 % of that box's longest side."""
-    skipped = int(TRIM * len(points))
-    ordered = np.sort(points.T.copy(), axis=1)
-    low, high = ordered[:, skipped].astype(float), ordered[:, -1 - skipped].astype(float)
+    low, high = inner_bounds(points, TRIM)
     margin = FENCE * (high - low).max()
     return _within(points, low - margin, high + margin)
 

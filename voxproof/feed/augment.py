@@ -4,6 +4,7 @@ import numpy as np
 
 from voxproof.corrupt import add_relative_noise, occlude
 from voxproof.corrupt.view import sensor_view
+from voxproof.feed.reshaping import warped
 from voxproof.io.geometry import Points
 from voxproof.scan.bounds import bounds
 from voxproof.scan.motion import rotation, subsample, transform
@@ -14,7 +15,8 @@ class Augment(Settings, frozen=True, omit_defaults=True):
     """Each number is the most that an object gets. Half the objects are occluded, and half get noise.
 
     `views` is the share that become a single sensor view, with up to `view_tilt`; a third of those are cluttered.
-    With `thin_to`, a quarter of the objects are thinned to as few points as that.
+    With `thin_to`, a quarter of the objects are thinned to as few points as that. Half are bent by up to `warp`
+    degrees. Half swap a share of up to `mix` for a piece of another object, and their targets are mixed to match.
     """
 
     mirror: bool = False
@@ -26,10 +28,13 @@ class Augment(Settings, frozen=True, omit_defaults=True):
     thin_to: int = 0
     views: float = 0
     view_tilt: float = 0
+    warp: float = 0
+    mix: float = 0
 
     def __post_init__(self) -> None:
         require(min(self.to_dict().values(), default=0) >= 0, "augment takes no negative numbers")
         require(self.views <= 1, f"augment's views is a share from 0 to 1, not {self.views:g}")
+        require(self.mix < 1, f"augment's mix is a share from 0 to under 1, not {self.mix:g}")
         require(self.occlusion < 100, f"augment's occlusion must be under 100, not {self.occlusion:g}")
 
     def _posed(self, points: Points, rng: np.random.Generator) -> Points:
@@ -52,6 +57,8 @@ class Augment(Settings, frozen=True, omit_defaults=True):
             points = sensor_view(upright, self.view_tilt, rng, clutter=rng.random() < 1 / 3)
         else:
             points = self._posed(subsample(points, 2 * (most_points or len(points)), rng), rng)
+            if self.warp and rng.random() < 0.5:
+                points = warped(points, self.warp, rng)
             if self.occlusion and rng.random() < 0.5:
                 points = occlude(points, rng.uniform(0, self.occlusion), rng)
         if self.thin_to and len(points) > self.thin_to and rng.random() < 0.25:

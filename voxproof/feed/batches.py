@@ -9,9 +9,10 @@ import numpy as np
 
 from voxproof.corrupt import apply_all
 from voxproof.encode import Tensor
+from voxproof.feed.reshaping import grafted
 from voxproof.feed.settings import Augment, Feed
 from voxproof.feed.tensors import clean_tensors
-from voxproof.io import Item, index
+from voxproof.io import Item, Points, index
 from voxproof.parallel import cores, run_jobs
 from voxproof.scan.convert import load_points
 from voxproof.seeding import generator
@@ -51,13 +52,24 @@ class BatchSource:
             order = np.searchsorted(ends, (order + rng.random()) * ends[-1] / count).clip(max=count - 1)
         return rng.permutation(order) if self.feed.shuffle else order
 
-    def _tensors(self, item: Item, position: int, epoch: int) -> tuple[Tensor, ...]:
+    def _example(self, position: int) -> tuple[tuple[Tensor, ...], int, int, float]:
+        """The tensors and the label, then the label of a piece grafted on, and that piece's share."""
         feed = self.feed
+        epoch, place = divmod(position, len(self.items))
+        order = self._order(epoch)
+        item = self.items[order[place]]
         if self._undamaged:
-            return clean_tensors(item, feed.encoding)
+            return clean_tensors(item, feed.encoding), item.label, item.label, 0
         rng = generator("sample", feed.seed, position)
-        points = apply_all(self._corruptions, load_points(item.path), item.key, feed.seed, epoch)
-        return feed.encoding.encode(feed.augment.apply(points, rng, feed.encoding.most_points), rng)
+        points, donor, share = self._cloud(item, epoch, rng), item, 0.0
+        if feed.augment.mix and rng.random() < 0.5:
+            donor = self.items[rng.choice(order)]
+            points, share = grafted(points, self._cloud(donor, epoch, rng), feed.augment.mix, rng)
+        return feed.encoding.encode(points, rng), item.label, donor.label, share
+
+    def _cloud(self, item: Item, epoch: int, rng: np.random.Generator) -> Points:
+        points = apply_all(self._corruptions, load_points(item.path), item.key, self.feed.seed, epoch)
+        return self.feed.augment.apply(points, rng, self.feed.encoding.most_points)
 
     def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
         """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""
@@ -65,16 +77,16 @@ class BatchSource:
         rows = feed.batch_size // ranks
         arrays = tuple(np.empty((rows, *shape[1:]), np.float32) for shape in feed.shapes)
         inputs = len(feed.encoding.shapes)
+        targets = np.full((rows, feed.num_classes), feed.label_smoothing / feed.num_classes, np.float32)
         for row in range(rows):
-            position = number * feed.batch_size + rank * rows + row
-            epoch, place = divmod(position, len(self.items))
-            item = self.items[self._order(epoch)[place]]
-            for array, tensor in zip(arrays, self._tensors(item, position, epoch), strict=False):
+            tensors, label, other, share = self._example(number * feed.batch_size + rank * rows + row)
+            for array, tensor in zip(arrays, tensors, strict=False):
                 array[row] = tensor
-            arrays[inputs][row] = item.label
+            arrays[inputs][row] = label
+            targets[row, label] += (1 - feed.label_smoothing) * (1 - share)
+            targets[row, other] += (1 - feed.label_smoothing) * share
         if feed.soft_targets:
-            arrays[-1][:] = feed.label_smoothing / feed.num_classes
-            arrays[-1][np.arange(rows), arrays[inputs].astype(int)] += 1 - feed.label_smoothing
+            arrays[-1][:] = targets
         return arrays
 
     def stream(self, first: int = 0, rank: int = 0, ranks: int = 1) -> Generator[Batch, None, None]:

@@ -51,7 +51,7 @@ class Feed(Settings, frozen=True):
 
     @property
     def soft_targets(self) -> bool:
-        return self.label_smoothing > 0
+        return self.label_smoothing > 0 or self.augment.mix > 0
 
     @property
     def tops(self) -> list[str]:

@@ -28,3 +28,10 @@ def bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
 def longest_side(points: Points) -> float:
     low, high = bounds(points)
     return float((high - low).max())
+
+
+def inner_bounds(points: Points, share: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The box that is left when `share` of the points are skipped at each end of each axis."""
+    skipped = int(share * len(points))
+    ordered = np.sort(points.T.copy(), axis=1)
+    return ordered[:, skipped].astype(float), ordered[:, -1 - skipped].astype(float)

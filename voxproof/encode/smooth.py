@@ -1,0 +1,87 @@
+"""A grid for real scans. Each point is spread over its eight nearest cells, in a box that outliers cannot stretch."""
+
+from typing import Self
+
+import numba
+import numpy as np
+
+from voxproof.encode.base import BaseEncoding, Tensor
+from voxproof.encode.grid import require_size
+from voxproof.encode.squaring import SQUARING_STEPS, squared
+from voxproof.io.geometry import Points
+from voxproof.scan.bounds import inner_bounds
+from voxproof.scan.motion import subsample
+from voxproof.settings import require
+
+TRIM = 0.02
+
+
+@numba.njit(cache=True, nogil=True)
+def spread(points: Points, low: np.ndarray, leaf: np.ndarray, size: int) -> Tensor:
+    """Each point's trilinear weights on the cell centres round it, summed. What falls outside the grid is lost."""
+    padded = np.zeros((size + 2, size + 2, size + 2), np.float32)
+    for i in range(len(points)):
+        u = (points[i, 0] - low[0]) / leaf[0] + 0.5
+        v = (points[i, 1] - low[1]) / leaf[1] + 0.5
+        w = (points[i, 2] - low[2]) / leaf[2] + 0.5
+        if 0 <= u < size + 1 and 0 <= v < size + 1 and 0 <= w < size + 1:
+            x, y, z = int(u), int(v), int(w)
+            for plane, height in ((z, 1 + z - w), (z + 1, w - z)):
+                for row, area in ((y, height * (1 + y - v)), (y + 1, height * (v - y))):
+                    padded[plane, row, x] += area * (1 + x - u)
+                    padded[plane, row, x + 1] += area * (u - x)
+    return padded[1:-1, 1:-1, 1:-1].copy()
+
+
+class Smooth(BaseEncoding, frozen=True, tag="smooth"):
+    """Log density, and the box's shape. It depends on neither units nor, on average, the number of points.
+
+    `margin` is added to each side of the box, as a share of the longest. `square` first turns the cloud so that its
+    faces and edges lie along the axes, which takes out a scan's heading and tilt.
+    """
+
+    size: int = 24
+    points: int = 4096
+    margin: float = 0.2
+    square: bool = False
+    gain: float = 8
+
+    def __post_init__(self) -> None:
+        require_size(self.size)
+        require(self.points >= 1, f"points must be at least 1, not {self.points}")
+        require(self.margin > 0, f"margin must be above 0, not {self.margin:g}")
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"data": (1, self.size, self.size, self.size), "box": (3,)}
+
+    @property
+    def most_points(self) -> int:
+        return self.points
+
+    def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        sample = subsample(points, self.points, rng)
+        if self.square:
+            sample = squared(sample, rng)
+        low, high = inner_bounds(sample, TRIM)
+        # The margin also keeps a flat object's thickness, which is all noise, from being spread over the grid.
+        sides = high - low + self.margin * ((high - low).max() or 1.0)
+        weights = spread(sample, (low + high - sides) / 2, sides / self.size, self.size)
+        weights *= np.float32(self.gain * self.size**2 / len(sample))
+        return np.log1p(weights, out=weights)[None], np.log(sides / sides.max()).astype(np.float32)
+
+    def steps(self) -> list[str]:
+        return [
+            f"Draw {self.points} points without repeats, or take all if there are fewer. Call their number n.",
+            *(SQUARING_STEPS if self.square else ()),
+            f"On each axis skip the floor({TRIM} n) least and greatest values. The rest span the inner box.",
+            f"Widen each side of it, about its middle, by {self.margin:g} of its longest side.",
+            f"Cut that box into {self.size} cells on each axis. Arrays are indexed [z, y, x].",
+            "A point adds to each cell the product, over the axes, of max(0, 1 - its distance from the cell's centre "
+            "in cells).",
+            f"With a sum of c in a cell, data[0] is ln(1 + {self.gain * self.size**2:g} c / n).",
+            "box is ln(side / longest side) of the widened box, for x, y and z.",
+        ]
+
+    def shrunk(self) -> Self:
+        return self.replace(size=12)
