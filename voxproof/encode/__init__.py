@@ -5,7 +5,9 @@ from voxproof.encode.fitted import Fitted
 from voxproof.encode.grid import Grid, voxelize
 from voxproof.encode.point_set import PointSet
 from voxproof.encode.smooth import Smooth
+from voxproof.encode.views import Views
+from voxproof.encode.volume import Volume
 
-Encoding = Grid | Fitted | Smooth | PointSet
+Encoding = Grid | Fitted | Smooth | PointSet | Views | Volume
 
-__all__ = ["Encoding", "Fitted", "Grid", "PointSet", "Smooth", "Tensor", "voxelize"]
+__all__ = ["Encoding", "Fitted", "Grid", "PointSet", "Smooth", "Tensor", "Views", "Volume", "voxelize"]

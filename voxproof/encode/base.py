@@ -29,6 +29,19 @@ class BaseEncoding(Settings, frozen=True, tag_field="type"):
         """Whether the arrays depend on the generator. If not, they can be cached."""
         return self.most_points is not None
 
+    @property
+    def metric_units(self) -> str | None:
+        """The units that it takes clouds to be in, if the arrays depend on an object's real size."""
+        return None
+
+    def in_units(self, units: str) -> Self:
+        """For clouds in these units, with their real size put to use if the encoding has a use for it."""
+        return self
+
+    def for_testing(self) -> Self:
+        """Without any short cut that only training takes."""
+        return self
+
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
         raise NotImplementedError
 

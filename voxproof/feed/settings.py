@@ -67,6 +67,7 @@ class Feed(Settings, frozen=True):
         """Without augmentation, but a net that trains on views is judged on views."""
         view = self.augment.view_tilt if self.augment.views else None
         kept = {name: getattr(self, name) for name in (*_ALWAYS_WRITTEN, "seed")}
+        kept["encoding"] = self.encoding.for_testing()
         return type(self)(**kept).replace(split="validation", shuffle=False, view=view)
 
     def to_brief_json(self) -> str:

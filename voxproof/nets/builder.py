@@ -1,6 +1,7 @@
 """Writes a net layer by layer. Each method adds stock Caffe layers and returns the name of the resulting blob."""
 
 import math
+from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,14 +17,17 @@ _NO_DECAY = {"decay_mult": 0}
 class NetBuilder:
     def __init__(self, name: str) -> None:
         self.net: Message = NetParameter(name=name)
-        self.shapes: dict[str, shapes.Shape] = {}
+        self._phases: dict[str, dict[str, shapes.Shape]] = {"TEST": {}, "TRAIN": {}}
+        self.shapes = ChainMap(*self._phases.values())
+        """Each blob's shape in testing, or in training if only that has it."""
 
     def add(self, kind: str, name: str, *bottoms: str, in_place: bool = False, phase: str = "", **fields: Any) -> str:
         top = bottoms[0] if in_place else name
         include = [{"phase": phase}] if phase else []
         layer = self.net.layer.add(name=name, type=kind, bottom=bottoms, top=[top], include=include, **fields)
-        shapes.trace(layer, self.shapes)
-        require(all(side > 0 for side in self.shapes[top]), f"the input is too small for layer {name} of this net")
+        for blobs in [self._phases[phase]] if phase else self._phases.values():
+            shapes.trace(layer, blobs)
+            require(all(side > 0 for side in blobs[top]), f"the input is too small for layer {name} of this net")
         return top
 
     def data(self, feed: Feed) -> list[str]:
@@ -33,7 +37,7 @@ class NetBuilder:
             self.net.layer.add(
                 name="data", type="Python", top=settings.tops, include=[{"phase": phase}], python_param=python
             )
-        self.shapes.update(zip(feed.tops, feed.shapes, strict=True))
+            self._phases[phase].update(zip(settings.tops, settings.shapes, strict=True))
         return list(feed.encoding.shapes)
 
     def conv(
@@ -57,6 +61,22 @@ class NetBuilder:
         param = {"num_output": units, "weight_filler": {"type": filler}} | ({} if bias else {"bias_term": False})
         return self.add("InnerProduct", name, bottom, inner_product_param=param)
 
+    def normalised_conv(self, name: str, bottom: str, filters: int, kernel: int, stride: int = 1, pad: int = 0) -> str:
+        """With batch norm and ReLU."""
+        return self.relu(self.batch_norm(self.conv(name, bottom, filters, kernel, stride, pad, bias=False)))
+
+    def normalised_fc(self, name: str, bottom: str, units: int) -> str:
+        return self.relu(self.batch_norm(self.fc(name, bottom, units, bias=False)))
+
+    def random_projection(self, name: str, bottom: str, units: int) -> str:
+        """An inner product with standard normal weights, which never change."""
+        param = {"num_output": units, "bias_term": False, "weight_filler": {"type": "gaussian", "std": 1}}
+        return self.add("InnerProduct", name, bottom, inner_product_param=param, param=[_FROZEN])
+
+    def power(self, name: str, bottom: str, **param: float) -> str:
+        """(`shift` + `scale` x) ^ `power`."""
+        return self.add("Power", name, bottom, power_param=param)
+
     def relu(self, bottom: str, leak: float = 0) -> str:
         fields: dict[str, Any] = {"relu_param": {"negative_slope": leak}} if leak else {}
         return self.add("ReLU", f"{bottom}_relu", bottom, in_place=True, **fields)
@@ -74,6 +94,10 @@ class NetBuilder:
     def reshape(self, name: str, bottom: str, *dims: int) -> str:
         """Keeps the batch axis and gives each object the shape `dims`."""
         return self.add("Reshape", name, bottom, reshape_param={"shape": {"dim": [0, *dims]}})
+
+    def regroup(self, name: str, bottom: str, *dims: int, phase: str = "") -> str:
+        """As many rows of the shape `dims` as the numbers fill."""
+        return self.add("Reshape", name, bottom, phase=phase, reshape_param={"shape": {"dim": [-1, *dims]}})
 
     def concat(self, name: str, bottoms: Sequence[str], axis: int = 1) -> str:
         return self.add("Concat", name, *bottoms, concat_param={"axis": axis})
@@ -126,11 +150,18 @@ class NetBuilder:
         self.add("Reduction", name, blob, phase="TRAIN", reduction_param=mean, loss_weight=[1])
 
     def losses(self, scores: str, feed: Feed) -> None:
-        """Cross-entropy, against the soft targets in training where the feed has them, and validation accuracy."""
+        """Cross-entropy, against the soft targets in training where the feed has them, and validation accuracy.
+
+        With soft targets, an object may have several rows of scores in training.
+        """
         if feed.soft_targets:
             blob = self.add("Softmax", "train_prob", scores, phase="TRAIN")
             blob = self.add("Log", "log_prob", blob, phase="TRAIN", log_param={"shift": 1e-12})
-            blob = self.add("Eltwise", "terms", blob, "target", phase="TRAIN", eltwise_param={"operation": "PROD"})
+            target = "target"
+            if (rows := self._phases["TRAIN"][scores][0] // feed.batch_size) > 1:
+                target = self.add("Tile", "targets", target, phase="TRAIN", tile_param={"axis": 1, "tiles": rows})
+                target = self.regroup("row_targets", target, feed.num_classes, phase="TRAIN")
+            blob = self.add("Eltwise", "terms", blob, target, phase="TRAIN", eltwise_param={"operation": "PROD"})
             self.mean_loss("loss", blob, "SUM", coefficient=-1)
             self.net.layer.add(name="unused", type="Silence", bottom=["label"], include=[{"phase": "TRAIN"}])
         self.add("SoftmaxWithLoss", "loss", scores, "label", phase="TEST" if feed.soft_targets else "")

@@ -105,10 +105,20 @@ def _broadcast(site: _Site, operators: Sequence[str], axis: int) -> str:
     return result
 
 
+def _scaled_and_shifted(site: _Site, param: Message) -> str:
+    return site.out.node("Add", site.apply("Mul", param.scale), site.out.constant(param.shift))
+
+
 def _power(site: _Site) -> str:
     param, out = site.layer.power_param, site.out
-    result = out.node("Add", site.apply("Mul", param.scale), out.constant(param.shift))
+    result = _scaled_and_shifted(site, param)
     return result if param.power == 1 else out.node("Pow", result, out.constant(param.power))
+
+
+def _log(site: _Site) -> str:
+    param = site.layer.log_param
+    require(param.base == -1, f"layer {site.layer.name!r}: only the natural logarithm can be exported")
+    return site.out.node("Log", _scaled_and_shifted(site, param))
 
 
 def _eltwise(site: _Site) -> str:
@@ -153,6 +163,7 @@ _LAYERS: dict[str, Callable[[_Site], str]] = {
     "Eltwise": _eltwise,
     "Flatten": _reshape,
     "InnerProduct": _inner_product,
+    "Log": _log,
     "Pooling": _pooling,
     "Power": _power,
     "ReLU": _relu,

@@ -6,13 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from voxproof.encode import Fitted, Grid, PointSet
+from voxproof.encode import Fitted, Grid, PointSet, Views, Volume
+from voxproof.encode.modal import MODALITIES
 from voxproof.errors import VoxproofError
 from voxproof.feed.settings import Augment, Feed
-from voxproof.nets import solvers, volumetric
+from voxproof.nets import fusion, solvers, volumetric
 from voxproof.nets.builder import NetBuilder
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.schema import Message, SolverParameter
+from voxproof.settings import require
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Recipe:
         return dataclasses.replace(self, feed=self.feed.replace(batch_size=4, encoding=self.feed.encoding.shrunk()))
 
 
+PATTERNS = (
+    "<grid>-<occupancy>-<size>[-3d][-augmented]",
+    f"views|volume-<modalities>[-{'|'.join(fusion.FUSIONS)}][-{'|'.join(fusion.POOLINGS)}]",
+)
 _MILD_AUGMENTATION = Augment(mirror=True, stretch=0.15, occlusion=40, noise=3)
 _PAPER_NAME = re.compile(r"([a-z]+)-([a-z]+)-([1-9]\d*)(-3d)?(-augmented)?")
 
@@ -69,6 +75,35 @@ def _compact(name: str, summary: str, augment: Augment, iterations: int) -> Reci
     return Recipe(name, f"A compact 3D net {summary}", feed, volumetric.compact_net, schedule, iterations, 500)
 
 
+_FUSION_NAME = re.compile(
+    rf"(views|volume)-([a-z]+)(?:-({'|'.join(fusion.FUSIONS)}))?(?:-({'|'.join(fusion.POOLINGS)}))?"
+)
+_FUSION_SCHEDULE = partial(solvers.decaying_adam, rate=2e-3, decay=5e-5)
+
+
+def _fusion_feed(encoding: Views | Volume, pooling: str) -> Feed:
+    """Nets that sum their softmaxes learn from each azimuth alone, so a few of each object will do."""
+    # Half the step between azimuths, so that a net meets every heading.
+    augment = Augment(mirror=True, stretch=0.1, yaw=180 / encoding.azimuths)
+    feed = Feed(encoding=encoding, augment=augment, balance=0.7, label_smoothing=0.1)
+    if pooling != "sum":
+        return feed.replace(batch_size=16)
+    return feed.replace(encoding=encoding.replace(drawn=4 if isinstance(encoding, Views) else 1))
+
+
+def _fusion_recipe(pattern: str, name: str = "") -> Recipe | None:
+    if not (match := _FUSION_NAME.fullmatch(pattern)):
+        return None
+    kind, letters, place, pooling = match[1], match[2], match[3] or "input", match[4] or "sum"
+    require(place != "bilinear" or len(letters) == 2, f"{pattern}: bilinear pooling takes two modalities")
+    encoding = (Views if kind == "views" else Volume)(modalities=letters)
+    layers = (fusion.view_convolutions, 256) if kind == "views" else (fusion.volume_convolutions, 128)
+    summary = f"{'Views' if kind == 'views' else 'Volumes'} of {' and '.join(MODALITIES[each] for each in letters)}"
+    summary += f", {place} fusion" * (len(letters) > 1) + f", {pooling} over 12 azimuths"
+    feed, body = _fusion_feed(encoding, pooling), fusion.FusionNet(*layers, place, pooling)
+    return Recipe(name or pattern, summary, feed, body, _FUSION_SCHEDULE, 5_000, 500)
+
+
 _DAMAGE = Augment(mirror=True, stretch=0.15, occlusion=40, noise=30, thin_to=256)
 _SENSOR = _DAMAGE.replace(yaw=180, tilt=20, noise=1.5, views=0.75, view_tilt=45)
 PAPER_CELLS = (
@@ -77,6 +112,7 @@ PAPER_CELLS = (
     "adaptive-binary-64",
 )
 FUTURE_WORK = ("adaptive-area-32", "oriented-binary-32", "adaptive-binary-32-augmented")
+_FUSION_ROWS = {"mvcnn": "views-i-max", "fusion-views": "views-nh-max", "fusion-volume": "volume-nh"}
 RECIPES = {
     row.name: row
     for row in (
@@ -87,6 +123,11 @@ RECIPES = {
         ),
         _pointnet("pointnet", 2048),
         _pointnet("pointnet-512", 512),
+        Recipe(
+            "voxnet-12", "VoxNet, with its scores summed over 12 azimuths", _fusion_feed(Volume(modalities="o"), "sum"),
+            fusion.voting_voxnet, _FUSION_SCHEDULE, 5_000, 500,
+        ),
+        *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
         _compact("robust", "for aligned objects under noise and occlusion", _DAMAGE, 5_000),
         _compact("scan", "for one segmented object from a depth sensor", _SENSOR, 10_000),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", Augment(mirror=True, stretch=0.3), 10_000),
@@ -95,7 +136,7 @@ RECIPES = {
 
 
 def recipe(name: str) -> Recipe:
-    """A row of the table, or any `<grid>-<occupancy>-<size>[-3d][-augmented]`."""
-    if found := RECIPES.get(name) or _paper_recipe(name):
+    """A row of the table, or a name of one of the `PATTERNS`."""
+    if found := RECIPES.get(name) or _paper_recipe(name) or _fusion_recipe(name):
         return found
     raise VoxproofError(f"{name!r} is neither a recipe nor a solver file; `voxproof recipes` lists the recipes")

@@ -22,8 +22,12 @@ def paper_net_3d(net: NetBuilder, inputs: list[str], classes: int) -> str:
 
 
 def voxnet(net: NetBuilder, inputs: list[str], classes: int) -> str:
+    return voxnet_scores(net, _volume(net, inputs[0]), classes)
+
+
+def voxnet_scores(net: NetBuilder, volume: str, classes: int) -> str:
     """Maturana and Scherer (2015), which takes occupancy as -1 and 1."""
-    blob = net.add("Power", "signed", _volume(net, inputs[0]), power_param={"scale": 2, "shift": -1})
+    blob = net.power("signed", volume, scale=2, shift=-1)
     blob = net.dropout(net.relu(net.conv("conv1", blob, 32, 5, stride=2), leak=0.1), 0.2)
     blob = net.relu(net.conv("conv2", blob, 32, 3), leak=0.1)
     blob = net.dropout(net.max_pool("pool", blob), 0.3)
@@ -37,8 +41,8 @@ def compact_net(net: NetBuilder, inputs: list[str], classes: int) -> str:
     for number, (filters, kernel, stride) in enumerate(
         ((32, 4, 2), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 2)), 1
     ):
-        blob = net.relu(net.batch_norm(net.conv(f"conv{number}", blob, filters, kernel, stride, pad=1, bias=False)))
-    shape = net.relu(net.batch_norm(net.fc("box_fc", box, 64, bias=False)))
+        blob = net.normalised_conv(f"conv{number}", blob, filters, kernel, stride, pad=1)
+    shape = net.normalised_fc("box_fc", box, 64)
     blob = net.concat("features", [net.dropout(net.reshape("flat", blob, -1), 0.2), shape])
-    blob = net.relu(net.batch_norm(net.fc("fc1", blob, 192, bias=False)))
+    blob = net.normalised_fc("fc1", blob, 192)
     return net.fc("fc2", net.dropout(blob, 0.2), classes)

@@ -2,11 +2,22 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def facing_origin(eye: Sequence[float]) -> NDArray[np.float64]:
+    """A camera's axes, with the world's z upward in its image; seen from straight above or below, y."""
+    distance = math.sqrt(sum(part * part for part in eye))
+    x, y, z = (-part / distance for part in eye)
+    a, b, c = (y, -x, 0.0) if abs(z) < 0.9999 else (-z, 0.0, x)
+    length = math.sqrt(a * a + b * b + c * c)
+    a, b, c = a / length, b / length, c / length
+    return np.array([[a, b, c], [y * c - z * b, z * a - x * c, x * b - y * a], [x, y, z]])
 
 
 @dataclass(frozen=True)
@@ -20,12 +31,9 @@ class Camera:
 
     @classmethod
     def facing_origin(cls, eye: NDArray[np.float64], resolution: int, field_of_view: float) -> "Camera":
-        """A square image, with the world's z upward in it; seen from straight above or below, y."""
-        forward = -eye / np.linalg.norm(eye)
-        right = np.cross(forward, (0, 0, 1) if abs(forward[2]) < 0.9999 else (0, 1, 0))
-        right = right / np.linalg.norm(right)
+        """A square image."""
         focal = resolution / 2 / math.tan(math.radians(field_of_view) / 2)
-        return cls(eye, np.stack([right, np.cross(forward, right), forward]), focal, resolution)
+        return cls(eye, facing_origin(eye.tolist()), focal, resolution)
 
     def rays(self) -> NDArray[np.float64]:
         """The world direction through each pixel's centre, row by row, scaled to a depth of 1."""

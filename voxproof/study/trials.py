@@ -111,7 +111,8 @@ def _seconds_each(engine: Engine, plan: Plan, recipe: Recipe) -> list[float]:
     """For a training step and for scoring an object, timed once on this machine."""
     path = cache.entry("speeds", platform.node(), cores(), engine.name, engine.precision, str(recipe.net()))
     if not path.exists():
-        inputs = [np.zeros(shape, np.float32) for shape in recipe.feed.shapes[: len(recipe.feed.encoding.shapes)]]
+        tested = recipe.feed.for_validation()
+        inputs = [np.zeros(shape, np.float32) for shape in tested.shapes[: len(tested.encoding.shapes)]]
         with TemporaryDirectory() as folder, engine.trainer(plan.net, plan.solver, Path(folder), 0) as trainer:
             timings = []
             for work, objects in ((trainer.step, 1), (lambda: trainer.predict(inputs), len(inputs[0]))):
