@@ -15,6 +15,7 @@ _HOMES = {
     "Scan": "scan.scanner",
     "scan_mesh": "scan.scanner",
     "convert": "scan.convert",
+    "resize": "scan.resize",
     "Corruption": "corrupt",
     "parse_corruptions": "corrupt",
     "corrupt_files": "corrupt.files",

@@ -8,7 +8,7 @@ from voxproof.encode import Grid, PointSet, voxelize
 from voxproof.encode.grid import GRIDS, OCCUPANCIES
 from voxproof.errors import VoxproofError
 from voxproof.io import index, read_cloud
-from voxproof.papers.controls import UnfilledPointSet
+from voxproof.papers.occlusion.controls import UnfilledPointSet
 from voxproof.scan.motion import rotation
 
 DEGENERATE = {

@@ -19,7 +19,7 @@ from voxproof.engines.torch import fusion
 from voxproof.engines.torch.layers import LAYER_TYPES
 from voxproof.engines.torch.net import Net
 from voxproof.nets.graph import with_inputs
-from voxproof.nets.recipes import RECIPES
+from voxproof.nets.recipes import RECIPES, recipe
 
 PHASES = ("TRAIN", "TEST")
 
@@ -61,11 +61,14 @@ def test_fast_path(real_caffe, tmp_path, paths_taken, case, phase):
     assert_close({"y": net.infer(random_batch(net), "y")}, theirs["blobs"])
 
 
+FUSION_VARIANTS = ("views-nh-conv3", "views-nh-fc1-vlad", "views-nh-bilinear", "volume-nh-fc1-max")
+
+
 def distinct_nets():
     """One recipe for each net. Those that differ only in their data shrink to the same layers."""
     by_layers = {}
-    for name, recipe in RECIPES.items():
-        small = recipe.shrunk()
+    for name in (*RECIPES, *FUSION_VARIANTS):
+        small = recipe(name).shrunk()
         # Over four objects, BatchNorm magnifies rounding past the tolerance.
         net = dataclasses.replace(small, feed=small.feed.replace(batch_size=8)).net(3)
         layers = tuple(str(with_inputs(net, phase).layer) for phase in PHASES)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from report.samples import evaluation, row
 
-from voxproof.papers.published import TABLE_1_CLASSES
+from voxproof.papers.occlusion.published import TABLE_1_CLASSES
 from voxproof.study.run import Check, Record
 from voxproof.study.trials import Result
 

@@ -1,7 +1,7 @@
 import pytest
 
-from voxproof.papers.claims import CLAIMS, compare, overall
-from voxproof.papers.measured import Measured
+from voxproof.papers.occlusion.claims import CLAIMS, compare, overall
+from voxproof.papers.occlusion.measured import Measured
 
 
 def last_comparison(words, *results):

@@ -3,8 +3,6 @@ from pathlib import Path
 import pytest
 
 from voxproof.papers import manual
-from voxproof.papers.measured import Measured
-from voxproof.papers.outputs import FIGURES
 
 ROOT = Path(__file__).parents[2]
 
@@ -12,7 +10,9 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize("page", manual.pages(ROOT), ids=lambda page: page.name)
 def test_the_committed_tables_are_those_of_the_committed_results(page):
     text = page.read_text("utf-8")
-    assert text == manual.with_tables(text, Measured.load(ROOT / manual.RESULTS)), "python -m voxproof.papers.manual"
+    assert text == manual.with_tables(text, manual.outputs(ROOT / manual.RESULTS)[0]), (
+        "python -m voxproof.papers.manual"
+    )
 
 
 def test_only_what_is_between_the_markers_is_replaced(tmp_path, result):
@@ -24,4 +24,4 @@ def test_only_what_is_between_the_markers_is_replaced(tmp_path, result):
     text = page.read_text("utf-8")
     assert text.startswith("before\n") and text.endswith("after\n") and "0.777" in text and "stale" not in text
     for root in (tmp_path, ROOT):
-        assert {path.stem for path in root.glob("docs/generated/*.png")} == set(FIGURES)
+        assert {path.stem for path in root.glob("docs/generated/*.png")} == set(manual.outputs(tmp_path)[1])

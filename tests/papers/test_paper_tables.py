@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from voxproof.errors import VoxproofError
-from voxproof.papers import published, tables
-from voxproof.papers.leak import Leak
-from voxproof.papers.measured import Measured
-from voxproof.papers.outputs import FIGURES, TABLES
+from voxproof.papers.occlusion import published, tables
+from voxproof.papers.occlusion.leak import Leak
+from voxproof.papers.occlusion.measured import Measured
+from voxproof.papers.occlusion.outputs import FIGURES, TABLES
 
 
 def records(table):

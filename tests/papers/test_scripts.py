@@ -1,29 +1,21 @@
 """Every script in experiments/, at the tiny schedule."""
 
 import csv
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from papers.scripts import SCRIPTS, script
 
 from voxproof.demo.furniture import write_furniture
 from voxproof.errors import VoxproofError
-from voxproof.papers.experiments import EXPERIMENTS, run_experiment
-from voxproof.papers.measured import Measured
-from voxproof.papers.outputs import FIGURES, TABLES
+from voxproof.papers import experiments
+from voxproof.papers.experiments import run_experiment
+from voxproof.papers.occlusion.experiments import EXPERIMENTS
+from voxproof.papers.occlusion.measured import Measured
+from voxproof.papers.occlusion.outputs import FIGURES, TABLES
 
-SCRIPTS = Path(__file__).parents[2] / "experiments"
 # With `--dist loadgroup`, one worker trains the nets for all of these.
 pytestmark = pytest.mark.xdist_group("experiments")
-
-
-def script(name, *arguments, cwd=None):
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    command = [SCRIPTS / f"{name}.sh", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd)
 
 
 def files_of(name):
@@ -59,7 +51,7 @@ def everything(meshes, tmp_path_factory):
 
 
 def test_each_experiment_has_a_script():
-    assert {path.stem for path in SCRIPTS.glob("*.sh")} == {*EXPERIMENTS, "common"}
+    assert {path.stem for path in SCRIPTS.glob("*.sh")} == {*experiments.EXPERIMENTS, "common"}
 
 
 def test_all_writes_every_output_with_nothing_missing(everything):

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
+from shapes import box_surface
 
+from voxproof.corrupt import Corruption
 from voxproof.corrupt.view import sensor_view
 from voxproof.demo.furniture import box
 from voxproof.scan.scanner import scan_mesh
 from voxproof.scan.sensor import Sensor, depth_view
+from voxproof.study.size import upright_box
 
 IDEAL = Sensor(disparity_noise=0, disparity_step=0, window=1, shadow=False)
 EYE = np.array([0.0, -2, 0])
@@ -83,3 +86,12 @@ def test_clutter_adds_points_and_an_occluder_takes_some():
         added += (KDTree(plain).query(cluttered)[0] > 4).sum()
         lost += (KDTree(cluttered).query(plain)[0] > 4).sum()
     assert added > 50 and lost > 500
+
+
+def test_a_reconstruction_is_the_upright_object_from_all_round_but_not_below():
+    box = box_surface((80, 50, 60), 40_000).astype(np.float32)
+    scan = Corruption(kind="reconstruction", level=6).apply(box + 300)
+    assert np.allclose(upright_box(scan), (80, 50, 60), rtol=0.12)
+    middle = scan[np.hypot(scan[:, 0], scan[:, 1]) < 20]
+    assert (np.abs(middle[:, 2] - 30) < 4).mean() > 0.98
+    assert len(np.unique(np.degrees(np.arctan2(scan[:, 1], scan[:, 0]))[scan[:, 2] < 20] // 20)) == 18

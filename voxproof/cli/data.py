@@ -58,6 +58,23 @@ def convert(
     finish(outcome, destination)
 
 
+@app.command()
+def resize(
+    source: common.Source,
+    destination: common.Destination,
+    units: Annotated[
+        str | None, Option(metavar="m|cm|mm|in|ft", help="The files' units. Default: draw a size for each class.")
+    ] = None,
+    force: common.Force = False,
+    workers: common.Workers = None,
+    cluster: common.Cluster = None,
+) -> None:
+    """Write clouds in metres, from known units or ModelNet's classes."""
+    from voxproof.scan.resize import resize
+
+    finish(resize(source, destination, units=units, force=force, workers=workers, cluster=cluster), destination)
+
+
 @app.command(hidden=True)
 def to_ply(
     source: common.Source, destination: common.Destination, force: common.Force = False, workers: common.Workers = None

@@ -61,7 +61,7 @@ def _present(result: "Evaluation", out: Path | None, as_json: bool) -> None:
 
 @app.command()
 def evaluate(
-    model: Annotated[str, Argument(help="A run folder, or an export.")],
+    model: Annotated[str, Argument(help="A run folder, an export or a shipped model.")],
     data: common.Data,
     occlusion: Occlusions = None,
     noise: Noises = None,
@@ -74,6 +74,7 @@ def evaluate(
     split: Split = "test",
     engine: common.Engine = None,
     precision: common.Precision = "auto",
+    units: common.Units = None,
     batch_size: BatchSize = 64,
     out: Save = None,
     as_json: common.Json = False,
@@ -95,6 +96,7 @@ def evaluate(
         split=split,
         engine=engine,
         precision=precision,
+        units=units,
         batch_size=batch_size,
     )
     _present(result, out, as_json)

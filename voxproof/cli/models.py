@@ -14,11 +14,11 @@ from voxproof.errors import VoxproofError
 @app.command()
 def recipes() -> None:
     """List the nets that `train` knows."""
-    from voxproof.nets.recipes import RECIPES
+    from voxproof.nets.recipes import PATTERNS, RECIPES
 
     for recipe in RECIPES.values():
         print(f"{recipe.name:30}{recipe.summary}; {recipe.iterations:,} iterations")
-    print("\nAny <grid>-<occupancy>-<size>[-3d][-augmented] works too, as does the path of a solver file.")
+    print("\nThe path of a solver file works too, as does any name of these forms:", *PATTERNS, sep="\n  ")
 
 
 @app.command()
@@ -30,20 +30,23 @@ def train(
     iterations: common.Iterations = None,
     seed: Annotated[int | None, Option(min=0, help="Default: 0, or the files' own.")] = None,
     precision: common.Precision = "auto",
+    units: common.Units = None,
 ) -> None:
     """Train a net, and keep its best and last snapshots."""
     from voxproof.study.training import train
 
-    best = train(recipe, data, out, engine=engine, iterations=iterations, seed=seed, precision=precision).record.best
+    run = train(recipe, data, out, engine=engine, iterations=iterations, seed=seed, precision=precision, units=units)
+    best = run.record.best
     print(f"{out}: best validation accuracy {best.validation:.3f}, at iteration {best.iteration}")
 
 
 @app.command()
 def classify(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Clouds, meshes or folders; one object a file.")],
-    model: Annotated[str, Option(help="A run folder, or an export.")],
+    model: Annotated[str, Option(help="A shipped model, a run folder or an export.")] = "scan",
     up: Annotated[str, Option(metavar="x|y|z|-x|-y|-z", help="The axis that points up.")] = "z",
     top: Annotated[int, Option(min=1, help="How many classes to give scores for.")] = 3,
+    units: common.Units = None,
     engine: common.Engine = None,
     as_json: common.Json = False,
 ) -> None:
@@ -51,7 +54,7 @@ def classify(
     from voxproof.study.model import load_model
 
     rows, failed = [], False
-    with load_model(model, engine) as loaded:
+    with load_model(model, engine, units=units) as loaded:
         for file, answer in loaded.classify_files(files, up=up, top=top):
             if isinstance(answer, VoxproofError):
                 logging.getLogger("voxproof").error(answer)
@@ -67,7 +70,7 @@ def classify(
 
 @app.command()
 def export(
-    model: Annotated[str, Argument(help="A run folder.")],
+    model: Annotated[str, Argument(help="A run folder, or a shipped model.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. Default: MODEL-export.")] = None,
 ) -> None:
     """Write ONNX, and a deploy prototxt with weights."""

@@ -30,7 +30,7 @@ def show(
 
     encoding: Encoding | None = None
     if recipe:
-        encoding = recipes.recipe(recipe).feed.encoding
+        encoding = recipes.recipe(recipe).feed.encoding.for_testing()
     elif grid or Grid(size=size, occupancy=occupancy) != Grid():
         encoding = Grid(grid=grid or "adaptive", size=size, occupancy=occupancy)
     corruptions = common.corruptions(given(occlusion), given(noise), noise_axis, corruption)
@@ -52,7 +52,7 @@ def report(
 
 @app.command()
 def experiment(
-    name: Annotated[str, Argument(help="A table or figure of the paper, such as table2, or all.")],
+    name: Annotated[str, Argument(help="A table or figure of a paper: table2, all, fusion-table2, fusion-all…")],
     data: Annotated[Path, Option(metavar="DIR", help="ModelNet10's meshes, or any data set.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/<schedule>.")] = None,
     schedule: Annotated[str, Option(metavar="paper|cpu|tiny", help="How long each net trains.")] = "paper",
@@ -60,6 +60,12 @@ def experiment(
     engine: common.Engine = None,
     precision: common.Precision = "auto",
     cluster: common.Cluster = None,
+    units: Annotated[
+        str | None, Option(metavar="m|cm|mm|in|ft", help="fusion-*: the data's. Default: ModelNet's size table.")
+    ] = None,
+    scans: Annotated[
+        Path | None, Option(metavar="DIR", help="fusion-*: labelled scans in metres. Default: simulated ones.")
+    ] = None,
 ) -> None:
     """Regenerate a table or figure, from raw meshes."""
     from voxproof.papers.experiments import run_experiment
@@ -74,4 +80,6 @@ def experiment(
         engine=engine,
         precision=precision,
         cluster=cluster,
+        units=units,
+        scans=scans,
     )

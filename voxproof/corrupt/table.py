@@ -11,7 +11,7 @@ from voxproof.corrupt import modelnet_c
 from voxproof.corrupt.noise import add_noise, add_relative_noise
 from voxproof.corrupt.occlusion import occlude
 from voxproof.corrupt.pose import turn
-from voxproof.corrupt.view import sensor_view
+from voxproof.corrupt.view import reconstruction, sensor_view
 from voxproof.errors import VoxproofError
 from voxproof.io.geometry import Points
 from voxproof.seeding import generator
@@ -39,6 +39,7 @@ KINDS = {
     "yaw": Kind(turn, "yaw", "random yaw", "°"),
     "view": Kind(sensor_view, "view", "one sensor view, by greatest tilt", "°", 90),
     "cluttered-view": Kind(partial(sensor_view, clutter=True), "view", "one cluttered view, by greatest tilt", "°", 90),
+    "reconstruction": Kind(reconstruction, "view", "fused sensor views, by number", limit=100, whole=True),
     **{
         name: Kind(apply, name, f"ModelNet-C {name}", limit=len(modelnet_c.LEVELS), whole=True)
         for name, apply in modelnet_c.CORRUPTIONS.items()

@@ -79,7 +79,7 @@ class Modal(BaseEncoding, frozen=True):
         scale = longest * in_metres(self.units) if self.units else 1
         heights = np.log1p((centred[:, 2] - centred[:, 2].min()) * np.float32(scale))
         steps = rng.choice(self.azimuths, self.drawn, replace=False) if self.drawn else np.arange(self.azimuths)
-        arrays = self.draw(Sample(centred, estimate_surface(centred), heights), steps * (2 * np.pi / self.azimuths))
+        arrays = self.draw(Sample(centred, estimate_surface(centred), heights), np.radians(steps * 360 / self.azimuths))
         return tuple(arrays[letter] for letter in self.modalities)
 
     def draw(self, sample: Sample, azimuths: NDArray[np.float64]) -> dict[str, Tensor]:

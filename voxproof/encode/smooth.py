@@ -14,6 +14,8 @@ from voxproof.scan.motion import subsample
 from voxproof.settings import require
 
 TRIM = 0.02
+# The logarithm bends at the density of a wall of the grid with 1/32 of the points, so thin parts still show.
+GAIN = 32
 
 
 @numba.njit(cache=True, nogil=True)
@@ -44,7 +46,6 @@ class Smooth(BaseEncoding, frozen=True, tag="smooth"):
     points: int = 4096
     margin: float = 0.2
     square: bool = False
-    gain: float = 8
 
     def __post_init__(self) -> None:
         require_size(self.size)
@@ -67,7 +68,7 @@ class Smooth(BaseEncoding, frozen=True, tag="smooth"):
         # The margin also keeps a flat object's thickness, which is all noise, from being spread over the grid.
         sides = high - low + self.margin * ((high - low).max() or 1.0)
         weights = spread(sample, (low + high - sides) / 2, sides / self.size, self.size)
-        weights *= np.float32(self.gain * self.size**2 / len(sample))
+        weights *= np.float32(GAIN * self.size**2 / len(sample))
         return np.log1p(weights, out=weights)[None], np.log(sides / sides.max()).astype(np.float32)
 
     def steps(self) -> list[str]:
@@ -79,7 +80,7 @@ class Smooth(BaseEncoding, frozen=True, tag="smooth"):
             f"Cut that box into {self.size} cells on each axis. Arrays are indexed [z, y, x].",
             "A point adds to each cell the product, over the axes, of max(0, 1 - its distance from the cell's centre "
             "in cells).",
-            f"With a sum of c in a cell, data[0] is ln(1 + {self.gain * self.size**2:g} c / n).",
+            f"With a sum of c in a cell, data[0] is ln(1 + {GAIN * self.size**2} c / n).",
             "box is ln(side / longest side) of the widened box, for x, y and z.",
         ]
 

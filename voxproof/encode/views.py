@@ -27,8 +27,8 @@ def _nearest_points(columns: Tensor, axes: Tensor, size: int, reach: float) -> t
         x, y, z = columns[0, i], columns[1, i], columns[2, i]
         u = (axes[0, 0] * x + axes[0, 1] * y + axes[0, 2] * z) * half + half - np.float32(0.5)
         v = (axes[1, 0] * x + axes[1, 1] * y + axes[1, 2] * z) * half + half - np.float32(0.5)
-        spans[0, i], spans[1, i] = max(np.int32(np.ceil(u - margin)), 0), min(np.int32(np.floor(u + margin)), size - 1)
-        spans[2, i], spans[3, i] = max(np.int32(np.ceil(v - margin)), 0), min(np.int32(np.floor(v + margin)), size - 1)
+        spans[0, i], spans[1, i] = max(math.ceil(u - margin), 0), min(math.floor(u + margin), size - 1)
+        spans[2, i], spans[3, i] = max(math.ceil(v - margin), 0), min(math.floor(v + margin), size - 1)
         # The nearness above the point's number, so that one maximum keeps both.
         nearness = np.float32(0.5) - (axes[2, 0] * x + axes[2, 1] * y + axes[2, 2] * z) * np.float32(0.5)
         keys[i] = np.int64(max(nearness, np.float32(0)) * np.float32(1 << 24)) << 32 | i

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from voxproof.encode import Fitted, Grid, PointSet, Views, Volume
+from voxproof.encode import Grid, PointSet, Smooth, Views, Volume
 from voxproof.encode.modal import MODALITIES
 from voxproof.errors import VoxproofError
 from voxproof.feed.settings import Augment, Feed
@@ -69,10 +69,10 @@ def _pointnet(name: str, points: int) -> Recipe:
     return Recipe(name, summary, Feed(encoding=PointSet(points=points)), pointnet, solvers.pointnet_adam, 31_250, 250)
 
 
-def _compact(name: str, summary: str, augment: Augment, iterations: int) -> Recipe:
-    feed = Feed(encoding=Fitted(), augment=augment, balance=0.7, label_smoothing=0.1)
-    schedule = partial(solvers.decaying_adam, rate=2e-3, decay=5e-5)
-    return Recipe(name, f"A compact 3D net {summary}", feed, volumetric.compact_net, schedule, iterations, 500)
+def _compact(name: str, summary: str, feed: Feed, iterations: int) -> Recipe:
+    schedule = partial(solvers.decaying_adam, rate=3e-3, decay=5e-5)
+    # Few checks: among many, a small validation split would pick a lucky snapshot from before the rate has fallen.
+    return Recipe(name, f"A compact 3D net {summary}", feed, volumetric.compact_net, schedule, iterations, 2_500)
 
 
 _FUSION_NAME = re.compile(
@@ -104,8 +104,13 @@ def _fusion_recipe(pattern: str, name: str = "") -> Recipe | None:
     return Recipe(name or pattern, summary, feed, body, _FUSION_SCHEDULE, 5_000, 500)
 
 
-_DAMAGE = Augment(mirror=True, stretch=0.15, occlusion=40, noise=30, thin_to=256)
-_SENSOR = _DAMAGE.replace(yaw=180, tilt=20, noise=1.5, views=0.75, view_tilt=45)
+_DAMAGE = Augment(mirror=True, stretch=0.15, occlusion=50, noise=45, thin_to=256)
+_ROBUST = Feed(encoding=Smooth(points=8192), augment=_DAMAGE, balance=0.7, label_smoothing=0.1)
+_SCAN = _ROBUST.replace(
+    encoding=Smooth(square=True),
+    augment=_DAMAGE.replace(yaw=180, tilt=20, occlusion=40, noise=1.5, views=0.75, view_tilt=45),
+)
+_UNDAMAGED = _ROBUST.replace(augment=Augment(mirror=True, stretch=0.4, warp=10, mix=0.5), balance=0.3)
 PAPER_CELLS = (
     *(f"{grid}-density-{size}" for grid in ("fixed", "adaptive") for size in (32, 48, 64)),
     "adaptive-binary-32",
@@ -128,9 +133,9 @@ RECIPES = {
             fusion.voting_voxnet, _FUSION_SCHEDULE, 5_000, 500,
         ),
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
-        _compact("robust", "for aligned objects under noise and occlusion", _DAMAGE, 5_000),
-        _compact("scan", "for one segmented object from a depth sensor", _SENSOR, 10_000),
-        _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", Augment(mirror=True, stretch=0.3), 10_000),
+        _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 15_000),
+        _compact("scan", "for one segmented object from a depth sensor", _SCAN, 12_500),
+        _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
     )
 }  # fmt: skip
 

@@ -36,7 +36,7 @@ def voxnet_scores(net: NetBuilder, volume: str, classes: int) -> str:
 
 
 def compact_net(net: NetBuilder, inputs: list[str], classes: int) -> str:
-    """Strided 3D convolutions with batch norm on a fitted grid. The box's shape, which that hides, joins late."""
+    """Strided 3D convolutions with batch norm on a smooth grid. The box's shape, which that hides, joins late."""
     blob, box = inputs
     for number, (filters, kernel, stride) in enumerate(
         ((32, 4, 2), (64, 3, 2), (64, 3, 1), (128, 3, 2), (128, 3, 2)), 1

@@ -22,6 +22,11 @@ class Stored(Settings, frozen=True):
         path = folder / cls.FILE
         return read_stored(cls, path, FORMAT) if path.exists() else None
 
+    @classmethod
+    def current(cls, folder: Path, key: str) -> Self | None:
+        found = cls.find(folder)
+        return found if found and found.key == key else None
+
     def save(self, folder: Path) -> Self:
         write_text(folder / self.FILE, self.to_json(indent=-1) + "\n")
         return self

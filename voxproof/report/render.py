@@ -131,8 +131,11 @@ def _exposed_faces(full: np.ndarray) -> np.ndarray:
     return np.concatenate(quads)
 
 
-def draw_grid(grid: Tensor, view: View) -> Picture:
-    """A cube for each occupied cell of a [z, y, x] grid, darker for a higher value, inside the grid's outline."""
+def draw_grid(grid: Tensor, view: View, colours: np.ndarray | None = None) -> Picture:
+    """A cube for each occupied cell of a [z, y, x] grid, inside the grid's outline.
+
+    Without `colours`, which has RGB for each cell, a higher value is darker.
+    """
     cells, camera, size = grid.T, view.camera, len(grid)
     scale = size * math.sqrt(3) / 2
     quads = (_exposed_faces(cells > 0) - size / 2) / scale
@@ -142,9 +145,10 @@ def draw_grid(grid: Tensor, view: View) -> Picture:
 
     def paint(surface: np.ndarray) -> np.ndarray:
         inside = (surface + (surface - camera.eye) * 1e-7) * scale + size / 2
-        values = cells[tuple(np.clip(inside.astype(int), 0, size - 1).T)]
+        x, y, z = np.clip(inside.astype(int), 0, size - 1).T
+        paints = colormaps["Blues"](0.17 + 0.5 * grid[z, y, x])[:, :3] if colours is None else colours[z, y, x]
         on_edge = (np.abs(inside - np.rint(inside)) < min(0.8 * pixel, 0.08)).sum(axis=1) > 1
-        return colormaps["Blues"](0.17 + 0.5 * values)[:, :3] * np.where(on_edge, 0.72, 1)[:, None]
+        return paints * np.where(on_edge, 0.72, 1)[:, None]
 
     image = _shade(nearness, camera, paint)
     along = np.linspace(-1, 1, 2 * camera.resolution)

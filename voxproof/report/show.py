@@ -11,12 +11,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from voxproof.corrupt import Corruption, apply_all
-from voxproof.encode import Encoding, Fitted, Grid, PointSet, Tensor
+from voxproof.encode import Encoding, Fitted, Grid, PointSet, Smooth, Tensor, Views, Volume
 from voxproof.errors import VoxproofError
 from voxproof.io import holds_mesh, read_mesh
 from voxproof.io.files import naming
 from voxproof.io.tree import normal_name
 from voxproof.report.figures import DPI, literal, save_figure
+from voxproof.report.modalities import draw_views, draw_volumes
 from voxproof.report.render import Picture, View, draw_cloud, draw_grid, draw_mesh
 from voxproof.report.tables import condition
 from voxproof.scan.convert import load_points
@@ -32,11 +33,17 @@ def _grid(encoding: Grid, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
     return partial(draw_grid, tensors[0]), words
 
 
-def _fitted(encoding: Fitted, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
-    density = tensors[0][1]
-    return partial(
-        draw_grid, density / density.max()
-    ), f"{encoding.size}³ fitted grid, {np.count_nonzero(density):,} cells"
+def _density(encoding: Fitted | Smooth, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    density = tensors[0][-1] / tensors[0][-1].max()
+    words = f"{encoding.size}³ {type(encoding).__name__.lower()} grid, {np.count_nonzero(density):,} cells"
+    # A smooth grid's faintest cells would hide the rest.
+    return partial(draw_grid, density * (density > (0.2 if isinstance(encoding, Smooth) else 0))), words
+
+
+def _modal(encoding: Views | Volume, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    draw = draw_views if isinstance(encoding, Views) else draw_volumes
+    words = f"{encoding.azimuths} views" if isinstance(encoding, Views) else f"{encoding.size}³ volumes"
+    return partial(draw, tensors), f"{words} of {', '.join(encoding.shapes)}"
 
 
 def _point_set(encoding: PointSet, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
@@ -45,7 +52,10 @@ def _point_set(encoding: PointSet, tensors: tuple[Tensor, ...]) -> tuple[Drawing
 
 DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] = {
     Grid: _grid,
-    Fitted: _fitted,
+    Fitted: _density,
+    Smooth: _density,
+    Views: _modal,
+    Volume: _modal,
     PointSet: _point_set,
 }
 """For each kind of encoding, how to draw its tensors and what to call them."""

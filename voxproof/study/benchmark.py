@@ -15,7 +15,7 @@ from voxproof.encode.base import BaseEncoding
 from voxproof.errors import VoxproofError
 from voxproof.io import Points
 from voxproof.settings import require
-from voxproof.study.evaluation import DEFAULT_SWEEP, DRAWS, measure_data
+from voxproof.study.evaluation import DEFAULT_SWEEP, DRAWS, Sampling, measure_data
 from voxproof.study.modelnet_c import classes_of
 from voxproof.study.results import Evaluation
 from voxproof.study.sweep import BATCH_SIZE, Encoded
@@ -78,9 +78,10 @@ def benchmark(
         require(len(answers) == len(clouds), f"the model gave {len(answers)} answers for {len(clouds)} clouds")
         return np.array([_as_scores(answer, known) for answer in answers])
 
-    options: dict[str, Any] = {"draws": draws, "seed": seed, "split": split, "batch_size": batch_size}
     name = name or getattr(predict, "__name__", type(predict).__name__)
-    return measure_data(name, scorer, _RawCloud(), Path(data), known, corruptions, **options)
+    return measure_data(
+        name, scorer, _RawCloud(), Path(data), known, corruptions, Sampling(draws, seed, split, batch_size)
+    )
 
 
 def find_function(reference: str) -> Callable[[Any], Any]:

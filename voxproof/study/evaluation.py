@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence, Set
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,20 @@ DRAWS = 5
 DEFAULT_OCCLUSION = (10, 20, 30)
 DEFAULT_NOISE = ("0.5%", "1%", "2%", "5%")
 DEFAULT_SWEEP = tuple(parse_corruptions(DEFAULT_OCCLUSION, DEFAULT_NOISE))
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Which objects are scored, under how many draws of each corruption, and how many at a time."""
+
+    draws: int = DRAWS
+    seed: int = 0
+    split: str = "test"
+    batch_size: int = BATCH_SIZE
+
+    def __post_init__(self) -> None:
+        require(self.draws >= 1, f"draws must be at least 1, not {self.draws}")
+        require(self.batch_size >= 1, f"the batch size must be at least 1, not {self.batch_size}")
 
 
 def _row(corruption: Corruption | None, labels: np.ndarray, predicted: np.ndarray, classes: int) -> Row:
@@ -78,14 +93,10 @@ def measure(
     encoding: BaseEncoding,
     dataset: Dataset,
     corruptions: Sequence[Corruption] = (),
-    *,
-    draws: int = DRAWS,
-    seed: int = 0,
-    split: str = "test",
-    batch_size: int = BATCH_SIZE,
+    sampling: Sampling = Sampling(),
 ) -> Evaluation:
     """Evaluate anything that scores encoded objects."""
-    require(draws >= 1, f"draws must be at least 1, not {draws}")
+    draws, seed, split, batch_size = astuple(sampling)
     items, classes = dataset.split(split), len(dataset.classes)
     require(items, f"{dataset.root} has no object in the {split} split")
     check_files(items, encoding)
@@ -106,15 +117,11 @@ def measure_data(
     data: Path,
     classes: Sequence[str],
     corruptions: Sequence[Corruption],
-    *,
-    draws: int,
-    seed: int,
-    split: str,
-    batch_size: int,
+    sampling: Sampling,
     seen: Set[str] = frozenset(),
 ) -> Evaluation:
     """`measure` on a data set's path. A folder in ModelNet-C's layout brings its own corruptions, one draw of each."""
-    require(batch_size >= 1, f"the batch size must be at least 1, not {batch_size}")
+    _, seed, split, batch_size = astuple(sampling)
     if not modelnet_c.is_layout(data):
         dataset = index(data, classes)
         if split == "test" and not dataset.own_test:
@@ -126,9 +133,7 @@ def measure_data(
                 len(dataset.test),
                 files,
             )
-        return measure(
-            name, scorer, encoding, dataset, corruptions, draws=draws, seed=seed, split=split, batch_size=batch_size
-        )
+        return measure(name, scorer, encoding, dataset, corruptions, sampling)
     stored = split == "test" and (tuple(corruptions) == DEFAULT_SWEEP or set(corruptions) <= set(modelnet_c.SWEEP))
     require(stored, f"{data} holds only a test split, under ModelNet-C's corruptions")
 
@@ -163,16 +168,17 @@ def evaluate(
     engine: str | None = None,
     precision: str = "auto",
     batch_size: int = BATCH_SIZE,
+    units: str | None = None,
 ) -> Evaluation:
     """Score a model on a split, clean and under `draws` draws of each corruption.
 
     For a run folder that is its best snapshot, and the result is added to its `evaluations`, where `report` looks.
     """
-    with load_model(model, engine, precision) as loaded:
-        options: dict[str, Any] = {"draws": draws, "seed": seed, "split": split, "batch_size": batch_size}
-        options["seen"] = loaded.run.seen() if loaded.run else set()
+    sampling = Sampling(draws, seed, split, batch_size)
+    with load_model(model, engine, precision, units=units) as loaded:
+        seen = loaded.run.seen() if loaded.run else set()
         result = measure_data(
-            loaded.name, loaded.scorer, loaded.encoding, Path(data), loaded.classes, corruptions, **options
+            loaded.name, loaded.scorer, loaded.encoding, Path(data), loaded.classes, corruptions, sampling, seen
         )
     result = result.replace(engine=loaded.engine, iteration=loaded.run.record.best.iteration if loaded.run else None)
     if loaded.run:

@@ -8,7 +8,7 @@ from voxproof.nets import graph, schema
 from voxproof.nets.onnx_graph import to_onnx
 from voxproof.nets.weights import Weights, read_weights, write_weights
 from voxproof.settings import require
-from voxproof.study.model import FORMAT, Card, deployed
+from voxproof.study.model import FORMAT, Card, deployed, find_model, read_caffe_files, read_card
 from voxproof.study.run import Run
 
 _README = """\
@@ -25,13 +25,15 @@ voxproof.load_model(folder).encoding.encode(points, numpy.random.default_rng(0))
 """
 
 
-def _parts(run: Run) -> tuple[Card, schema.Message, Weights]:
-    deploy, encoding = deployed(run, schema.NetParameter)
+def _parts(found: Run | Path) -> tuple[Card, schema.Message, Weights]:
+    if isinstance(found, Path):
+        return read_card(found), *read_caffe_files(found)
+    deploy, encoding = deployed(found, schema.NetParameter)
     for layer in deploy.layer:
         for shape in layer.input_param.shape:
             shape.dim[0] = 1
-    stored = read_weights(run.weights)
-    card = Card(format=FORMAT, name=run.record.recipe, classes=run.record.classes, encoding=encoding)
+    stored = read_weights(found.weights)
+    card = Card(format=FORMAT, name=found.record.recipe, classes=found.record.classes, encoding=encoding)
     return card, deploy, {layer.name: stored[layer.name] for layer in deploy.layer if layer.name in stored}
 
 
@@ -39,7 +41,7 @@ def export(model: str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
     """Write a new folder, which is itself a MODEL for `classify` and `evaluate`."""
     out = Path(out)
     require(not out.exists(), f"{out} exists: choose another --out")
-    card, deploy, weights = _parts(Run.open(model))
+    card, deploy, weights = _parts(find_model(model))
     encoding = card.encoding
     shapes = zip(graph.input_names(deploy), encoding.shapes.values(), strict=True)
     inputs = "\n".join(f"  {name}: {shape}" for name, shape in shapes)

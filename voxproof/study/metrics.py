@@ -24,17 +24,30 @@ def class_accuracy(confusion: np.ndarray) -> float:
     return float((confusion.diagonal()[totals > 0] / totals[totals > 0]).mean())
 
 
+def _resampled_means(values: ArrayLike, rng: np.random.Generator) -> np.ndarray:
+    # The values are a few distinct fractions, so drawing how often each occurs is the same as drawing objects.
+    distinct, counts = np.unique(values, return_counts=True)
+    total = counts.sum()
+    return rng.multinomial(total, counts / total, _RESAMPLES) @ distinct / total
+
+
+def _middle(means: np.ndarray) -> tuple[float, float]:
+    low, high = np.quantile(means, (0.025, 0.975))
+    return float(low), float(high)
+
+
 def interval(values: ArrayLike) -> tuple[float, float]:
     """The 95 % percentile bootstrap interval of the mean of one value per object.
 
     For a paired comparison, pass the differences between two models on the same objects.
     """
-    # The values are a few distinct fractions, so drawing how often each occurs is the same as drawing objects.
-    distinct, counts = np.unique(values, return_counts=True)
-    total = counts.sum()
-    means = generator("bootstrap").multinomial(total, counts / total, _RESAMPLES) @ distinct / total
-    low, high = np.quantile(means, (0.025, 0.975))
-    return float(low), float(high)
+    return _middle(_resampled_means(values, generator("bootstrap")))
+
+
+def class_interval(values: np.ndarray, labels: ArrayLike) -> tuple[float, float]:
+    """The same for the mean of the classes' means, with each class resampled by itself."""
+    rng = generator("bootstrap")
+    return _middle(np.mean([_resampled_means(values[labels == each], rng) for each in np.unique(labels)], axis=0))
 
 
 def temperature(probabilities: np.ndarray, labels: ArrayLike) -> float:

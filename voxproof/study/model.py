@@ -1,7 +1,7 @@
 """A trained net, ready to score clouds."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,16 +9,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from voxproof import cache
 from voxproof.encode import Encoding
 from voxproof.engines import get_engine
 from voxproof.engines.onnx import OnnxPredictor
 from voxproof.errors import VoxproofError
 from voxproof.io import as_points, find_files
+from voxproof.io.atomic import write_bytes
 from voxproof.io.files import naming
 from voxproof.nets import graph
-from voxproof.nets.schema import Message, read_prototxt
+from voxproof.nets.onnx_graph import to_onnx
+from voxproof.nets.schema import Message, NetParameter, read_prototxt
+from voxproof.nets.weights import Weights, read_weights
 from voxproof.scan.convert import load_points
 from voxproof.scan.motion import UP_AXES, to_z_up
+from voxproof.scan.units import METRES, in_metres
 from voxproof.seeding import generator
 from voxproof.settings import Settings, require, require_choice
 from voxproof.study.run import Run
@@ -26,6 +31,8 @@ from voxproof.study.stored import read_stored
 from voxproof.study.sweep import Scorer, stacking
 
 FORMAT = 1
+DEFAULT_MODEL = "scan"
+SHIPPED = Path(__file__).parents[1] / "models"
 
 
 class Card(Settings, frozen=True):
@@ -102,25 +109,83 @@ def deployed(run: Run, net_class: Any) -> tuple[Message, Encoding]:
         return graph.deploy(net, run.record.best.temperature), graph.feed_of(graph.data_layer(net, "TEST")).encoding
 
 
-def _load_exported(folder: Path) -> Model:
-    card, predictor = read_stored(Card, folder / "model.json", FORMAT), OnnxPredictor(folder / "model.onnx")
+def shipped_models() -> Sequence[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
+
+
+def find_model(model: str | os.PathLike[str]) -> Run | Path:
+    """A run, or the folder of an exported or shipped model. A folder that holds a model comes before a shipped name."""
+    folder = Path(model)
+    if (folder / "run.json").exists():
+        return Run.open(folder)
+    if (folder / "model.json").exists():
+        return folder
+    known = shipped_models()
+    require(str(model) in known, f"{model} is not a run folder, an export or a shipped model ({', '.join(known)})")
+    return SHIPPED / folder
+
+
+def read_card(folder: Path) -> Card:
+    return read_stored(Card, folder / "model.json", FORMAT)
+
+
+def read_caffe_files(folder: Path) -> tuple[Message, Weights]:
+    return read_prototxt(folder / "deploy.prototxt", NetParameter), read_weights(folder / "weights.caffemodel")
+
+
+def _onnx_file(folder: Path) -> Path:
+    """A shipped model holds its weights once, in Caffe's form, and becomes ONNX on first use."""
+    if (folder / "model.onnx").exists():
+        return folder / "model.onnx"
+    stamps = [cache.file_stamp(folder / name) for name in ("deploy.prototxt", "weights.caffemodel")]
+    path = cache.entry("models", stamps).with_suffix(".onnx")
+    if not path.exists():
+        write_bytes(path, to_onnx(*read_caffe_files(folder)))
+    return path
+
+
+def _for_units(encoding: Encoding, units: str | None, model: object) -> Encoding:
+    """Units are never assumed: millimetres taken for metres would give a confident, wrong answer."""
+    in_metres(units or "m")
+    if not encoding.metric_units:
+        return encoding
+    require(units, f"{model} uses the objects' real size: say with --units what their units are ({', '.join(METRES)})")
+    return encoding.in_units(str(units))
+
+
+def _load_exported(folder: Path, units: str | None) -> Model:
+    card, predictor = read_card(folder), OnnxPredictor(_onnx_file(folder))
     inputs = list(predictor.input_shapes.values()) == list(card.encoding.shapes.values())
     require(inputs and predictor.classes == len(card.classes), f"{folder}: model.json does not describe the net")
-    return Model(card.name, card.classes, card.encoding, "onnxruntime", stacking(predictor))
+    return Model(card.name, card.classes, _for_units(card.encoding, units, folder), "onnxruntime", stacking(predictor))
 
 
-def load_model(model: str | os.PathLike[str], engine: str | None = None, precision: str = "auto") -> Model:
-    """A run folder's best snapshot in either engine, or an exported model in ONNX Runtime."""
-    if Path(model, "model.json").exists():
+def load_model(
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
+    engine: str | None = None,
+    precision: str = "auto",
+    *,
+    units: str | None = None,
+) -> Model:
+    """A run folder's best snapshot in either engine; or an exported or shipped model in ONNX Runtime.
+
+    `units` are those of the clouds to come. Only a model that was trained with units needs them.
+    """
+    found = find_model(model)
+    if isinstance(found, Path):
         require(engine is None, f"{model} is an exported model, which runs in ONNX Runtime: leave out --engine")
-        return _load_exported(Path(model))
-    run, chosen, resources = Run.open(model), get_engine(engine, precision), ExitStack()
-    deploy, encoding = deployed(run, chosen.messages["NetParameter"])
-    predictor = resources.enter_context(chosen.predictor(deploy, run.weights))
-    return Model(run.record.recipe, run.record.classes, encoding, chosen.name, stacking(predictor), run, resources)
+        return _load_exported(found, units)
+    chosen, resources = get_engine(engine, precision), ExitStack()
+    deploy, encoding = deployed(found, chosen.messages["NetParameter"])
+    encoding = _for_units(encoding, units, model)
+    predictor = resources.enter_context(chosen.predictor(deploy, found.weights))
+    record = found.record
+    return Model(record.recipe, record.classes, encoding, chosen.name, stacking(predictor), found, resources)
 
 
-def classify(cloud: Any, model: str | os.PathLike[str], *, up: str = "z", top: int = 3) -> Prediction:
+def classify(
+    cloud: Any, model: str | os.PathLike[str] = DEFAULT_MODEL, *, up: str = "z", top: int = 3, units: str | None = None
+) -> Prediction:
     """`Model.classify` in one call. For many objects, load the model once."""
-    with load_model(model) as loaded:
+    with load_model(model, units=units) as loaded:
         return loaded.classify(cloud, up=up, top=top)

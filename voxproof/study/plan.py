@@ -9,6 +9,7 @@ from voxproof.nets import graph
 from voxproof.nets.recipes import Recipe, recipe
 from voxproof.nets.schema import Message, read_prototxt
 from voxproof.progress import log
+from voxproof.scan.units import in_metres
 from voxproof.settings import require
 
 _DEFAULT_CHECK_EVERY = 100
@@ -41,9 +42,14 @@ def _from_files(path: Path, engine: Engine) -> tuple[Message, Message]:
 
 
 def make_plan(
-    what: str | Path | Recipe, data: Path | None, engine: Engine, iterations: int | None, seed: int | None
+    what: str | Path | Recipe,
+    data: Path | None,
+    engine: Engine,
+    iterations: int | None,
+    seed: int | None,
+    units: str | None = None,
 ) -> Plan:
-    """`data`, `iterations` and `seed`, where given, replace what the files say."""
+    """`data`, `iterations`, `seed` and `units`, where given, replace what the files say."""
     require(iterations is None or 1 <= iterations < 2**31, f"iterations must be at least 1, not {iterations}")
     require(seed is None or 0 <= seed < 2**31, f"the seed must be from 0 to {2**31 - 1}, not {seed}")
     if isinstance(what, Recipe) or not (Path(what).is_file() or str(what).endswith(".prototxt")):
@@ -69,6 +75,9 @@ def make_plan(
     )
     for layer in graph.data_layers(net):
         feed = graph.feed_of(layer).replace(source=str(source.absolute()))
+        if units:
+            in_metres(units)
+            feed = feed.replace(encoding=feed.encoding.in_units(units))
         layer.python_param.param_str = (feed if seed is None else feed.replace(seed=seed)).to_brief_json()
     feed = graph.feed_of(graph.data_layer(net, "TRAIN"))
     classes = len(dataset.classes)

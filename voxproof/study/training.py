@@ -155,15 +155,17 @@ def train(
     iterations: int | None = None,
     seed: int | None = None,
     precision: str = "auto",
+    units: str | None = None,
     track_test: bool = False,
 ) -> Run:
     """Train a recipe or a solver file on a data set of clouds or meshes, or carry on with the same run in `out`.
 
     The best snapshot is chosen on the validation split. `track_test` also records the test accuracy at each check,
-    for the paper's protocol; it has no effect on the choice.
+    for the paper's protocol; it has no effect on the choice. With the data's `units`, a net that is fed heights gets
+    them in metres.
     """
     folder, chosen = Path(out), get_engine(engine, precision)
-    plan = make_plan(recipe, None if data is None else Path(data), chosen, iterations, seed)
+    plan = make_plan(recipe, None if data is None else Path(data), chosen, iterations, seed, units)
     examiner = _Examiner(plan, track_test)
     leads = chosen.rank == 0
     _require_free(folder)

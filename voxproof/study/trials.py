@@ -2,7 +2,7 @@
 
 import platform
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from voxproof.seeding import digest
 from voxproof.settings import Settings
 from voxproof.study.data import fingerprint
 from voxproof.study.evaluation import DRAWS, evaluate, measure
+from voxproof.study.export import export
 from voxproof.study.model import load_model
 from voxproof.study.plan import Plan, make_plan
 from voxproof.study.results import Evaluation, Row
@@ -36,7 +37,10 @@ _PROBE_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Trial:
-    """`controls` are other ways to encode the clean test objects for the same trained net, by name."""
+    """`controls` are other ways to encode the clean test objects for the same trained net, by name.
+
+    `track_test` is `train`'s. With `exported`, what is scored is the run's export, as it would be shipped.
+    """
 
     recipe: Recipe
     seed: int
@@ -44,6 +48,8 @@ class Trial:
     corruptions: tuple[Corruption, ...] = ()
     draws: int = DRAWS
     controls: Mapping[str, BaseEncoding] = field(default_factory=dict)
+    track_test: bool = True
+    exported: bool = False
 
     @property
     def name(self) -> str:
@@ -62,8 +68,12 @@ class Bench:
     def run_folder(self, trial: Trial) -> Path:
         return self.folder / "runs" / trial.name
 
+    @property
+    def results(self) -> Path:
+        return self.folder / "results"
+
     def result_path(self, trial: Trial) -> Path:
-        return self.folder / "results" / f"{trial.name}.json"
+        return self.results / f"{trial.name}.json"
 
 
 class Result(Settings, frozen=True):
@@ -135,7 +145,8 @@ def _seconds_left(bench: Bench, trial: Trial) -> float:
     started = (bench.run_folder(trial) / "run.json").exists()
     steps = max(0, trial.iterations - (Run.open(bench.run_folder(trial)).record.done if started else 0))
     tested = len(plan.dataset.test)
-    checked = -(-steps // plan.solver.test_interval) * (TRAIN_SAMPLE + len(plan.dataset.validation) + tested)
+    each_check = TRAIN_SAMPLE + len(plan.dataset.validation) + tested * trial.track_test
+    checked = -(-steps // plan.solver.test_interval) * each_check
     return steps * step + (checked + tested * (1 + len(trial.corruptions) * trial.draws)) * scoring
 
 
@@ -152,12 +163,18 @@ def run_trial(bench: Bench, trial: Trial) -> Result:
         precision=precision,
         iterations=trial.iterations,
         seed=trial.seed,
-        track_test=True,
+        track_test=trial.track_test,
     )
-    evaluation = evaluate(folder, bench.data, trial.corruptions, draws=trial.draws, engine=name, precision=precision)
+    units = trial.recipe.feed.encoding.metric_units
+    score = partial(evaluate, data=bench.data, corruptions=trial.corruptions, draws=trial.draws, units=units)
+    if trial.exported:
+        with TemporaryDirectory() as temporary:
+            evaluation = score(export(folder, Path(temporary, "export")))
+    else:
+        evaluation = score(folder, engine=name, precision=precision)
     controls = {}
     if trial.controls:
-        with load_model(folder, name, precision) as model:
+        with load_model(folder, name, precision, units=units) as model:
             for control, encoding in trial.controls.items():
                 controls[control] = measure(control, model.scorer, encoding, plan.dataset).rows[0]
     result = Result(
@@ -184,3 +201,12 @@ def run_trials(bench: Bench, trials: Sequence[Trial], cluster: str | None = None
         count = sum(map(bool, left))
         log.info("%d of %d runs to go. Expect about %s on one device.", count, len(trials), _duration(sum(left)))
     return list(run_trainings(partial(run_trial, bench), trials, cluster))
+
+
+def load_results(folder: Path) -> list[Result]:
+    return [Result.load(path) for path in sorted(folder.glob("[!.]*-seed*.json"))]
+
+
+def by_recipe(results: Iterable[Result]) -> dict[str, Result]:
+    """For results with one seed each."""
+    return {result.record.recipe: result for result in results}

@@ -21,7 +21,7 @@ class Leak(Stored, frozen=True):
 def measure_leak(dataset: Dataset, folder: Path) -> Leak:
     """Measure it and store it in `folder`, unless it is there already."""
     key = fingerprint(dataset, ["train", "validation", "test"])
-    if (found := Leak.find(folder)) and found.key == key:
+    if found := Leak.current(folder, key):
         return found
     return Leak(
         format=FORMAT,

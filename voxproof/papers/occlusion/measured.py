@@ -8,19 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from voxproof.nets.recipes import recipe
-from voxproof.papers.leak import Leak
-from voxproof.papers.schedules import SCHEDULES
-from voxproof.papers.timings import Timings
+from voxproof.papers.occlusion.leak import Leak
+from voxproof.papers.occlusion.schedules import SCHEDULES
+from voxproof.papers.occlusion.timings import Timings
 from voxproof.report.markup import Cell
 from voxproof.settings import require
 from voxproof.study.run import Record
-from voxproof.study.trials import Result
+from voxproof.study.trials import Result, load_results
 
 Condition = tuple[str, float]
 """A corruption's kind and level. A control goes by its name and level, such as ("zeros", 10)."""
 
 CLEAN: Condition = ("clean", 0)
-NOT_RUN = "not run"
 ORIGIN = ("schedule", "iterations", "seeds", "engine")
 SHORT_SHARE = 0.3
 
@@ -110,5 +109,4 @@ class Measured:
 
     @classmethod
     def load(cls, folder: Path) -> "Measured":
-        results = map(Result.load, sorted(folder.glob("[!.]*-seed*.json")))
-        return cls.gather(results, Leak.find(folder), Timings.find(folder))
+        return cls.gather(load_results(folder), Leak.find(folder), Timings.find(folder))

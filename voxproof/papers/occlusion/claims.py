@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from voxproof.papers.measured import CLEAN, NOT_RUN, Condition, Measured, Runs
-from voxproof.papers.schedules import NET_3D, OCCLUSIONS
-from voxproof.papers.tables import BEST_NET, CONTROLS, NOISES, SMALL_NET, describe
+from voxproof.papers.experiment import NOT_RUN
+from voxproof.papers.occlusion.measured import CLEAN, Condition, Measured, Runs
+from voxproof.papers.occlusion.schedules import NET_3D, OCCLUSIONS
+from voxproof.papers.occlusion.tables import BEST_NET, CONTROLS, NOISES, SMALL_NET, describe
 from voxproof.report.markup import Cell, Table, span
 from voxproof.study.metrics import interval
 

@@ -5,11 +5,11 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from voxproof.papers import claims, tables
-from voxproof.papers.curves import LEARNING, curves
-from voxproof.papers.measured import Measured
-from voxproof.papers.schedules import NET_3D
-from voxproof.papers.tables import BASELINES, BEST_NET, NOISES, NOISY, OCCLUDED, SMALL_NET
+from voxproof.papers.occlusion import claims, tables
+from voxproof.papers.occlusion.curves import LEARNING, curves
+from voxproof.papers.occlusion.measured import Measured
+from voxproof.papers.occlusion.schedules import NET_3D
+from voxproof.papers.occlusion.tables import BASELINES, BEST_NET, NOISES, NOISY, OCCLUDED, SMALL_NET
 from voxproof.report.markup import Table
 
 _BY_GRID = [[f"{grid}-density-{size}" for size in (32, 48, 64)] for grid in ("fixed", "adaptive")]

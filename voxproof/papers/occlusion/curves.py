@@ -6,10 +6,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from voxproof.papers.measured import CLEAN, NOT_RUN, Measured, Runs
-from voxproof.papers.published import AUTHORS
-from voxproof.papers.schedules import OCCLUSIONS, SIGMAS
-from voxproof.papers.tables import CONTROLS
+from voxproof.papers.experiment import NOT_RUN
+from voxproof.papers.occlusion.measured import CLEAN, Measured, Runs
+from voxproof.papers.occlusion.published import AUTHORS
+from voxproof.papers.occlusion.schedules import OCCLUSIONS, SIGMAS
+from voxproof.papers.occlusion.tables import CONTROLS
 from voxproof.report import figures
 from voxproof.report.figures import Key, colour, line_style
 from voxproof.study.metrics import interval

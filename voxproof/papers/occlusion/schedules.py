@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from voxproof.corrupt import Corruption, parse_corruptions
 from voxproof.encode import PointSet
 from voxproof.nets.recipes import PAPER_CELLS, recipe
-from voxproof.papers.controls import UnfilledPointSet
+from voxproof.papers.occlusion.controls import UnfilledPointSet
 from voxproof.study.trials import Trial
 
 NET_3D = "adaptive-binary-32-3d"

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from voxproof.nets.recipes import FUTURE_WORK, PAPER_CELLS
-from voxproof.papers import published
-from voxproof.papers.measured import CLEAN, NOT_RUN, ORIGIN, Condition, Measured, Runs
-from voxproof.papers.published import AUTHORS, Published
-from voxproof.papers.schedules import ANY_YAW, NET_3D, OCCLUSIONS, SIGMAS
+from voxproof.papers.experiment import NOT_RUN
+from voxproof.papers.occlusion import published
+from voxproof.papers.occlusion.measured import CLEAN, ORIGIN, Condition, Measured, Runs
+from voxproof.papers.occlusion.published import AUTHORS, Published
+from voxproof.papers.occlusion.schedules import ANY_YAW, NET_3D, OCCLUSIONS, SIGMAS
 from voxproof.report.markup import Cell, Table, span
 from voxproof.report.tables import condition
 from voxproof.study.metrics import interval

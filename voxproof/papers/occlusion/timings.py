@@ -74,7 +74,7 @@ def measure_timings(recipes: Sequence[Recipe], data: Path, engine: Engine, folde
     dataset, used = index(data), f"{engine.name} {engine.version} ({engine.device}, {engine.precision})"
     machine = f"{cores()} {platform.machine()} cores"
     key = digest([str(each.net()) for each in recipes], fingerprint(dataset, ["test"]), used, machine, platform.node())
-    if (found := Timings.find(folder)) and found.key == key:
+    if found := Timings.current(folder, key):
         return found
     picks = generator("timings").permutation(len(dataset.test))[:OBJECTS]
     clouds = [load_points(dataset.test[pick].path) for pick in picks]

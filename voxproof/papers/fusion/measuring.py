@@ -1,0 +1,116 @@
+"""What is measured besides the trials: scans, sweeps, size pruning, and size alone."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from voxproof.corrupt import Corruption
+from voxproof.encode.descriptors import DESCRIPTORS
+from voxproof.io import Dataset, Item, Points
+from voxproof.papers.fusion.measured import OnScans, Pruning, SizeAlone, Sweeps
+from voxproof.papers.fusion.schedules import MVCNN, SWEEP
+from voxproof.papers.stored import FORMAT
+from voxproof.parallel import run_jobs
+from voxproof.progress import track
+from voxproof.scan.convert import load_points
+from voxproof.seeding import digest, generator
+from voxproof.study import metrics, size
+from voxproof.study.data import fingerprint
+from voxproof.study.evaluation import Sampling, measure
+from voxproof.study.model import Model, load_model
+from voxproof.study.results import Evaluation
+from voxproof.study.sweep import score_items
+from voxproof.study.trials import Bench, Result
+
+
+def _labels(items: Sequence[Item]) -> np.ndarray:
+    return np.array([item.label for item in items])
+
+
+def _each(function: Callable[[Points, np.random.Generator], np.ndarray], items: Sequence[Item]) -> np.ndarray:
+    rows = run_jobs(lambda item: function(load_points(item.path), generator("describe", item.key)), items)
+    return np.array(list(track(rows, "Describing", len(items), "objects")))
+
+
+def _boxes(items: Sequence[Item]) -> np.ndarray:
+    return _each(lambda points, _: size.upright_box(points), items)
+
+
+def _class_accuracy(scores: np.ndarray, items: Sequence[Item]) -> float:
+    return metrics.class_accuracy(metrics.confusion_matrix(_labels(items), scores.argmax(axis=1), scores.shape[1]))
+
+
+@dataclass(frozen=True)
+class Measurer:
+    """Each method keeps its result in the bench's `results` folder, and reuses one that is current."""
+
+    bench: Bench
+    clouds: Dataset
+    nets: dict[str, Result]
+
+    def _model(self, name: str) -> Model:
+        folder = self.bench.folder / "runs" / f"{name}-seed{self.nets[name].record.seed}"
+        return load_model(folder, self.bench.engine, self.bench.precision, units="m")
+
+    def _key(self, tested: Dataset, names: Iterable[str], *settings: object) -> str:
+        data = fingerprint(self.clouds), fingerprint(tested, ["test"])
+        return digest(data, [self.nets[name].key for name in names], settings)
+
+    def _evaluations(
+        self, names: Sequence[str], tested: Dataset, corruptions: Sequence[Corruption] = (), draws: int = 1
+    ) -> dict[str, Evaluation]:
+        evaluations = {}
+        for name in names:
+            with self._model(name) as model:
+                evaluation = measure(name, model.scorer, model.encoding, tested, corruptions, Sampling(draws))
+            evaluations[name] = evaluation.replace(data="", objects=(), engine=model.engine)
+        return evaluations
+
+    def on_scans(self, names: Sequence[str], scans: Dataset) -> OnScans:
+        key = self._key(scans, names)
+        return OnScans.current(self.bench.results, key) or OnScans(
+            format=FORMAT, key=key, by_net=self._evaluations(names, scans)
+        ).save(self.bench.results)
+
+    def sweeps(self, names: Sequence[str], draws: int) -> Sweeps:
+        key = self._key(self.clouds, names, [each.to_json() for each in SWEEP], draws)
+        return Sweeps.current(self.bench.results, key) or Sweeps(
+            format=FORMAT, key=key, by_net=self._evaluations(names, self.clouds, SWEEP, draws)
+        ).save(self.bench.results)
+
+    def size_alone(self) -> SizeAlone:
+        key = self._key(self.clouds, ())
+        if found := SizeAlone.current(self.bench.results, key):
+            return found
+        train, test, classes = self.clouds.train, self.clouds.test, len(self.clouds.classes)
+        boxes = _boxes(train), _boxes(test)
+        inputs = {"longest side": [each.max(axis=1, keepdims=True) for each in boxes], "three sides": boxes}
+        accuracies = {
+            name: _class_accuracy(size.size_scores(known, _labels(train), sizes, classes), test)
+            for name, (known, sizes) in inputs.items()
+        }
+        return SizeAlone(format=FORMAT, key=key, by_input=accuracies).save(self.bench.results)
+
+    def pruning(self, scans: Dataset) -> Pruning:
+        key = self._key(scans, [MVCNN])
+        if found := Pruning.current(self.bench.results, key):
+            return found
+        train, classes, tests = self.clouds.train, len(self.clouds.classes), (self.clouds.test, scans.test)
+        labels, scores = _labels(train), {}
+        for name, describe in DESCRIPTORS.items():
+            known = _each(describe, train)
+            scores[name] = [size.nearest_neighbour_scores(known, labels, _each(describe, x), classes) for x in tests]
+        with self._model(MVCNN) as model:
+            scores[MVCNN] = [score_items(model.scorer, model.encoding, items) for items in tests]
+        known = _boxes(train)
+        allowed = [size.plausible(known, labels, _boxes(items), classes) for items in tests]
+        accuracies = {
+            name: tuple(
+                _class_accuracy(each, items)
+                for plain, fits, items in zip(both, allowed, tests, strict=True)
+                for each in (plain, size.pruned(plain, fits))
+            )
+            for name, both in scores.items()
+        }
+        return Pruning(format=FORMAT, key=key, by_method=accuracies).save(self.bench.results)

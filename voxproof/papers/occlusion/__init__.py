@@ -1,0 +1,1 @@
+"""The noise and occlusion paper's experiments."""
