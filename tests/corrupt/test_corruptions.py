@@ -6,6 +6,7 @@ from support import tree_bytes
 from voxproof.corrupt import KINDS, Corruption, add_noise, add_relative_noise, occlude, parse_corruptions
 from voxproof.corrupt.files import corrupt_files
 from voxproof.corrupt.occlusion import remove_nearest
+from voxproof.corrupt.table import apply_each
 from voxproof.errors import VoxproofError
 from voxproof.io import index, read_cloud
 
@@ -24,6 +25,24 @@ def test_occlusion_agrees_with_a_full_sort(seed):
     order = np.argsort(((points.astype(float) - points[centre]) ** 2).sum(axis=1), kind="stable")
     expected = np.delete(points, order[: int(len(points) * percent / 100)], axis=0)
     assert np.array_equal(occlude(points, percent, np.random.default_rng(seed)), expected)
+
+
+def test_occlusion_tells_apart_distances_that_float32_cannot():
+    points = np.array([[0, 0, 0], *([1 + 1e-12 * step, 0, 0] for step in (3, 1, 4, 2))])
+    assert np.array_equal(remove_nearest(points, 0, 3), points[[1, 3]])
+
+
+@pytest.mark.parametrize("count", [10, 5000])
+def test_noise_is_numpys_draw_at_any_size(count):
+    points = cloud(count)
+    expected = points + 0.3 * np.random.default_rng(1).standard_normal((count, 3))
+    assert np.array_equal(add_noise(points, 0.3, np.random.default_rng(1), "xyz"), expected.astype(np.float32))
+
+
+def test_levels_made_together_equal_those_made_alone():
+    points, sweep = cloud(300), parse_corruptions([10, 30], ["1%", "5%", 0.1, 2, "2%"])
+    for corruption, together in zip(sweep, apply_each(sweep, points, "key", 3, 1), strict=True):
+        assert np.array_equal(together, corruption.apply(points, "key", 3, 1))
 
 
 @requires_pcl

@@ -51,14 +51,14 @@ def test_the_folder_becomes_the_data_set_once(server, tmp_path, capsys):
     assert len(index(folder).classes) == 10
     assert (folder / NAMES[0]).read_bytes() == MESH
     output = capsys.readouterr()
-    assert not output.out and "modelnet10" in output.err
+    assert not output.out and not output.err
     assert fetch("modelnet10", folder) == folder
     assert server.requests == 1
 
 
 def test_litter_stays_in_the_archive(server, tmp_path):
     server.body = zipped([*MEMBERS, "__MACOSX/ModelNet10/a/train/a.off", "ModelNet10/.DS_Store", "ModelNet10/README"])
-    fetch("modelnet10", tmp_path, url=server.url, progress=False)
+    fetch("modelnet10", tmp_path, url=server.url)
     files = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
     assert files == {*NAMES, ".fetched-modelnet10"}
 
@@ -81,14 +81,14 @@ def test_a_bad_download_leaves_nothing(server, tmp_path, monkeypatch, fault, cau
     monkeypatch.setattr(limits, "MAX_ARCHIVE_BYTES", 100_000)
     vars(server).update(fault)
     with pytest.raises(VoxproofError, match=cause):
-        fetch("modelnet10", tmp_path / "data", url=server.url, progress=False)
+        fetch("modelnet10", tmp_path / "data", url=server.url)
     assert not any(tmp_path.iterdir())
 
 
 def test_the_official_archive_must_have_its_known_size(server, tmp_path):
     server.body += b"\0"
     with pytest.raises(VoxproofError, match="not the expected"):
-        fetch("modelnet10", tmp_path / "data", progress=False)
+        fetch("modelnet10", tmp_path / "data")
 
 
 def test_existing_data_and_unknown_names_are_refused_before_any_download(server, tmp_path):

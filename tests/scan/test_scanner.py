@@ -134,3 +134,12 @@ np.save("out.npy", grid.filter().to_array())
     ours, theirs = voxel_filter(points, 0.7), np.load(tmp_path / "out.npy")
     assert len(ours) == len(theirs) < 4000
     assert KDTree(theirs).query(ours)[0].max() < 1e-5
+
+
+def test_the_voxel_filter_keeps_its_cells_as_its_table_grows():
+    points = np.random.default_rng(0).uniform(-20, 20, (150_000, 3))
+    _, first, cells, counts = np.unique(
+        np.floor(points) @ (1, 100, 10_000), return_index=True, return_inverse=True, return_counts=True
+    )
+    expected = np.transpose([np.bincount(cells, axis) / counts for axis in points.T])[np.argsort(first)]
+    assert np.allclose(voxel_filter(points, 1), expected)

@@ -8,6 +8,7 @@ import numpy as np
 from voxproof.corrupt.occlusion import remove_nearest
 from voxproof.io.geometry import Points
 from voxproof.scan.motion import rotation, subsample
+from voxproof.scan.unit_sphere import centroid, in_unit_sphere
 
 POINTS = 1024
 LEVELS = range(5)
@@ -15,13 +16,13 @@ Damage = Callable[[Points, int, np.random.Generator], Points]
 
 
 def _in_unit_sphere(points: Points) -> Points:
-    centred = points - points.mean(axis=0, dtype=np.float64)
-    return centred / (np.linalg.norm(centred, axis=1).max() or 1)
+    return in_unit_sphere(points, centroid(points), len(points))
 
 
 def standard_cloud(points: Points, rng: np.random.Generator) -> Points:
     """Exactly 1,024 of the points, repeated if there are fewer, in the unit sphere."""
-    return _in_unit_sphere(subsample(points, POINTS, rng).take(np.arange(POINTS), axis=0, mode="wrap"))
+    sample = subsample(points, POINTS, rng)
+    return _in_unit_sphere(sample if len(sample) == POINTS else np.resize(sample, (POINTS, 3)))
 
 
 def _cluster_sizes(level: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,51 +1,58 @@
 """Occlusion as in section 5.3 of the noise and occlusion paper."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.jit import kernel
 
 
-@numba.njit(cache=True, nogil=True)
-def _squared_distances(points: Points, centre: int) -> NDArray[np.float64]:
+@kernel
+def _squared_distances(points: Points, centre: np.ndarray, squares: np.ndarray) -> None:
+    """Worked out in float64, whatever `squares` holds."""
     flat = points.reshape(-1)
-    x, y, z = np.float64(points[centre, 0]), np.float64(points[centre, 1]), np.float64(points[centre, 2])
-    squares = np.empty(len(points))
+    x, y, z = np.float64(centre[0]), np.float64(centre[1]), np.float64(centre[2])
     for i in range(len(squares)):
         squares[i] = (flat[3 * i] - x) ** 2 + (flat[3 * i + 1] - y) ** 2 + (flat[3 * i + 2] - z) ** 2
-    return squares
 
 
-@numba.njit(cache=True, nogil=True)
-def _drop_nearest(points: Points, squares: NDArray[np.float64], limit: float, count: int) -> Points:
-    ties = count
-    for square in squares:
-        ties -= square < limit
+@kernel
+def _drop_nearest(points: Points, centre: int, keys: NDArray[np.float32], limit: float, kept: Points) -> None:
+    """`keys` are the rounded squares, and `limit` is the greatest that goes. `kept` has one row to spare."""
+    going, tied = len(points) + 1 - len(kept), 0
+    for i in range(len(keys)):
+        going -= keys[i] < limit
+        tied += keys[i] == limit
+    if tied > going:
+        # Rounding keeps the order but may hide it, so the exact squares choose among those at the limit.
+        edge, squares = np.flatnonzero(keys == limit), np.empty(tied)
+        _squared_distances(points[edge], points[centre], squares)
+        keys[edge[np.argsort(squares, kind="mergesort")[going:]]] = np.nan
     # Every point is written and only a kept one moves the end on: a branch here would be unpredictable.
-    kept = np.empty((len(points) - count + 1, 3), points.dtype)
-    end = 0
+    end = np.uint64(0)
     for i in range(len(points)):
         kept[end, 0], kept[end, 1], kept[end, 2] = points[i, 0], points[i, 1], points[i, 2]
-        if squares[i] == limit:
-            end += ties <= 0
-            ties -= 1
-        else:
-            end += squares[i] > limit
-    return kept[:end]
+        end += np.uint64(not keys[i] <= limit)
 
 
 def remove_nearest(points: Points, centre: int, count: int) -> Points:
     """The cloud, in its order, without the `count` < N points nearest to point `centre`. Of equals the first go."""
     if count == 0:
         return points
-    squares = _squared_distances(points, centre)
-    return _drop_nearest(points, squares, np.partition(squares, count - 1)[count - 1], count)
+    keys, kept = np.empty(len(points), np.float32), np.empty((len(points) - count + 1, 3), points.dtype)
+    _squared_distances(points, points[centre], keys)
+    # As integers they have the same order, and NumPy need not look for NaN.
+    ordered = keys.copy()
+    ordered.view(np.int32).partition(count - 1)
+    _drop_nearest(points, centre, keys, ordered[count - 1], kept)
+    return kept[:-1]
 
 
 def keep_nearest(points: Points, centre: int, count: int) -> Points:
     """The `count` ≤ N points nearest to point `centre`, in no particular order."""
-    return points[np.argpartition(_squared_distances(points, centre), count - 1)[:count]]
+    squares = np.empty(len(points))
+    _squared_distances(points, points[centre], squares)
+    return points.take(np.argpartition(squares, count - 1)[:count], axis=0)
 
 
 def occlude(points: Points, percent: float, rng: np.random.Generator) -> Points:

@@ -1,14 +1,15 @@
 """The table of corruptions. Each is a function of (points, level, generator) that leaves its input as it was."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 
 import numpy as np
 
 from voxproof.corrupt import modelnet_c
-from voxproof.corrupt.noise import add_noise, add_relative_noise
+from voxproof.corrupt.noise import add_noise, add_relative_noise, noisy_copies
 from voxproof.corrupt.occlusion import occlude
 from voxproof.corrupt.pose import turn
 from voxproof.corrupt.view import reconstruction, sensor_view
@@ -20,7 +21,10 @@ from voxproof.settings import Settings, require, require_choice
 
 @dataclass(frozen=True)
 class Kind:
-    """`family` is the `corruption` of a result row. Levels run from 0 to just under `limit`, some in `whole` steps."""
+    """`family` is the `corruption` of a result row. Levels run from 0 to just under `limit`, some in `whole` steps.
+
+    `apply_levels`, where a kind has it, gives what `apply` would at each of several levels, but sooner.
+    """
 
     apply: Callable[[Points, float, np.random.Generator], Points]
     family: str
@@ -28,14 +32,21 @@ class Kind:
     unit: str = ""
     limit: float = 1e12
     whole: bool = False
+    apply_levels: Callable[[Points, Iterable[float], np.random.Generator], Iterator[Points]] | None = None
+
+
+def _noise(axis: str, relative: bool) -> Kind:
+    add, measure, unit = (add_relative_noise, "by size", "%") if relative else (add_noise, "in file units", "")
+    copies = partial(noisy_copies, axis=axis, relative=relative)
+    return Kind(partial(add, axis=axis), "noise", f"noise on {axis}, σ {measure}", unit, apply_levels=copies)
 
 
 KINDS = {
     "occlusion": Kind(occlude, "occlusion", "occlusion", "%", 100),
-    "noise-z": Kind(partial(add_noise, axis="z"), "noise", "noise on z, σ in file units"),
-    "noise-xyz": Kind(partial(add_noise, axis="xyz"), "noise", "noise on xyz, σ in file units"),
-    "relative-noise-z": Kind(partial(add_relative_noise, axis="z"), "noise", "noise on z, σ by size", "%"),
-    "relative-noise-xyz": Kind(partial(add_relative_noise, axis="xyz"), "noise", "noise on xyz, σ by size", "%"),
+    "noise-z": _noise("z", relative=False),
+    "noise-xyz": _noise("xyz", relative=False),
+    "relative-noise-z": _noise("z", relative=True),
+    "relative-noise-xyz": _noise("xyz", relative=True),
     "yaw": Kind(turn, "yaw", "random yaw", "°"),
     "view": Kind(sensor_view, "view", "one sensor view, by greatest tilt", "°", 90),
     "cluttered-view": Kind(partial(sensor_view, clutter=True), "view", "one cluttered view, by greatest tilt", "°", 90),
@@ -70,6 +81,17 @@ def apply_all(corruptions: Iterable[Corruption], points: Points, key: str, seed:
     for corruption in corruptions:
         points = corruption.apply(points, key, seed, draw)
     return points
+
+
+def apply_each(corruptions: Sequence[Corruption], points: Points, key: str, seed: int, draw: int) -> Iterator[Points]:
+    """The cloud under each of `corruptions` alone."""
+    for kind, levels in groupby(corruptions, lambda corruption: KINDS[corruption.kind]):
+        if kind.apply_levels:
+            yield from kind.apply_levels(
+                points, (each.level for each in levels), generator(kind.family, key, seed, draw)
+            )
+        else:
+            yield from (each.apply(points, key, seed, draw) for each in levels)
 
 
 def _number(name: str, text: str) -> float:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Self
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -11,14 +10,17 @@ from voxproof.encode.base import BaseEncoding, Tensor
 from voxproof.encode.orientation import align
 from voxproof.io import as_points
 from voxproof.io.geometry import Points
+from voxproof.jit import kernel
 from voxproof.scan.bounds import bounds
 from voxproof.settings import require, require_choice
 
 MAX_SIZE = 512
 Vector = NDArray[np.float64]
+# Points at a time, so that their cells never leave the processor's cache.
+_CHUNK = 4096
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def cell_indices(points: Points, origin: Vector, leaf: Vector, size: int) -> NDArray[np.uint32]:
     """floor((p - origin) / leaf), clamped to the grid, as one flat index a point."""
     flat = points.reshape(-1)
@@ -32,15 +34,7 @@ def cell_indices(points: Points, origin: Vector, leaf: Vector, size: int) -> NDA
     return cells
 
 
-@numba.njit(cache=True, nogil=True)
-def _mark(cells: NDArray[np.uint32], length: int) -> Tensor:
-    grid = np.zeros(length, np.float32)
-    for cell in cells:
-        grid[cell] = 1
-    return grid
-
-
-@numba.njit(cache=True, nogil=True)
+@kernel
 def count_cells(cells: NDArray[np.uint32], length: int) -> Tensor:
     counts = np.zeros(length, np.int32)
     for cell in cells:
@@ -48,17 +42,34 @@ def count_cells(cells: NDArray[np.uint32], length: int) -> Tensor:
     return counts.astype(np.float32)
 
 
+@kernel
 def _binary(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
-    return _mark(cell_indices(points, origin, leaf, size), size**3)
-
-
-def _density(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
-    grid = count_cells(cell_indices(points, origin, leaf, size), size**3)
-    grid /= grid.max()
+    grid = np.zeros(size**3, np.float32)
+    for start in range(0, len(points), _CHUNK):
+        for cell in cell_indices(points[start : start + _CHUNK], origin, leaf, size):
+            grid[cell] = 1
     return grid
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
+def _density(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
+    counts, most = np.zeros(size**3, np.int32), 0
+    for start in range(0, len(points), _CHUNK):
+        for cell in cell_indices(points[start : start + _CHUNK], origin, leaf, size):
+            counts[cell] += 1
+            most = max(most, counts[cell])
+    # Each share takes its count's place, by way of a small buffer, without which the loop would not be vectorised.
+    grid, shares = counts.view(np.float32), np.empty(size * size, np.float32)
+    for plane in range(size):
+        own, out = counts[plane * len(shares) :], grid[plane * len(shares) :]
+        for i in range(len(shares)):
+            shares[i] = np.float32(own[i]) / np.float32(most)
+        for i in range(len(shares)):
+            out[i] = shares[i]
+    return grid
+
+
+@kernel
 def _area(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
     """A flat patch's area is the length of the vector of its three shadows' areas. Each shadow is 4 × 4 bits."""
     shadows = np.zeros((size**3, 3), np.uint16)
@@ -123,10 +134,10 @@ class Grid(BaseEncoding, frozen=True, tag="grid"):
         if self.grid == "oriented":
             points = align(points)
         low, high = bounds(points)
-        extent = high - low
+        sides = (high - low).tolist()
         # Along an axis with no extent any leaf puts every point in the first cell.
-        longest = extent.max() or 1.0
-        leaf = (np.full(3, longest) if self.grid == "fixed" else np.where(extent > 0, extent, longest)) / self.size
+        longest = max(sides) or 1.0
+        leaf = np.array([(side if side and self.grid != "fixed" else longest) / self.size for side in sides])
         return (OCCUPANCIES[self.occupancy](points, low, leaf, self.size).reshape((self.size,) * 3),)
 
     def steps(self) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from voxproof.encode.base import BaseEncoding, Tensor
 from voxproof.io.geometry import Points
 from voxproof.scan.motion import subsample
+from voxproof.scan.unit_sphere import in_unit_sphere
 from voxproof.settings import require
 
 MAX_POINTS = 65_536
@@ -32,10 +33,10 @@ class PointSet(BaseEncoding, frozen=True, tag="points"):
         return self.points
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        sample = np.ascontiguousarray(subsample(points, self.points, rng).T, dtype=np.float64)
-        sample -= sample.mean(axis=1, keepdims=True)
-        sample /= np.sqrt((sample**2).sum(axis=0).max()) or 1
-        return (sample.take(np.arange(self.points), axis=1, mode="wrap").astype(np.float32)[:, None, :],)
+        sample = subsample(points, self.points, rng)
+        centre = sample.T.astype(np.float64, order="C").sum(axis=1) / len(sample)
+        fitted = in_unit_sphere(sample, centre, self.points)
+        return (fitted.T.astype(np.float32, order="C")[:, None, :],)
 
     def steps(self) -> list[str]:
         return [

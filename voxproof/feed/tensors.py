@@ -18,6 +18,7 @@ from voxproof.seeding import generator
 
 # Grids are about nine tenths zeros, so only the rest is stored.
 _NONZERO = np.dtype([("position", "<u4"), ("value", "<f4")])
+_UNUSED = generator()
 
 
 def _pack(tensors: tuple[Tensor, ...]) -> bytes:
@@ -52,7 +53,7 @@ def clean_tensors(item: Item, encoding: BaseEncoding, seed: int = 0) -> tuple[Te
     with naming(item.path):
         path = cache.entry("tensors", cache.file_stamp(item.path), encoding.to_json())
     if (tensors := _unpack(path, encoding)) is None:
-        tensors = encoding.encode(load_points(item.path), generator())
+        tensors = encoding.encode(load_points(item.path), _UNUSED)
         write_bytes(path, _pack(tensors))
     return tensors
 
@@ -61,5 +62,9 @@ def damaged_tensors(
     item: Item, points: Points, encoding: BaseEncoding, corruptions: Sequence[Corruption], seed: int, draw: int
 ) -> tuple[Tensor, ...]:
     """`points` are the item's, read once for all its draws."""
-    damaged = apply_all(corruptions, points, item.key, seed, draw)
-    return encoding.encode(damaged, generator("encode", item.key, seed, draw))
+    return encoded(item, apply_all(corruptions, points, item.key, seed, draw), encoding, seed, draw)
+
+
+def encoded(item: Item, points: Points, encoding: BaseEncoding, seed: int, draw: int) -> tuple[Tensor, ...]:
+    # Seeding a generator takes as long as making a small grid.
+    return encoding.encode(points, generator("encode", item.key, seed, draw) if encoding.random else _UNUSED)

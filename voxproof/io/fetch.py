@@ -7,13 +7,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from voxproof.errors import VoxproofError
 from voxproof.io import limits
 from voxproof.io.atomic import atomic
 from voxproof.io.files import naming
 from voxproof.io.tree import is_litter
+from voxproof.progress import track
+
+_MEGABYTE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ SOURCES = {
 }
 
 
-def fetch(name: str, folder: str | PathLike[str], *, url: str | None = None, progress: bool = True) -> Path:
+def fetch(name: str, folder: str | PathLike[str], *, url: str | None = None) -> Path:
     """Make `folder` the data set `name`, as `<class>/<train|test>/<file>.off`, and return it.
 
     The folder must be new or empty, or else the result of the same fetch, which is then left as it is.
@@ -50,7 +53,7 @@ def fetch(name: str, folder: str | PathLike[str], *, url: str | None = None, pro
         with atomic(folder.resolve()) as partial:
             partial.mkdir()
             archive = partial / "download.zip"
-            _download(source, archive, name, progress)
+            _download(source, archive, name)
             _extract(source, archive, partial)
             archive.unlink()
             (partial / receipt).touch()
@@ -60,26 +63,24 @@ def fetch(name: str, folder: str | PathLike[str], *, url: str | None = None, pro
 @dataclass
 class _CountingWriter:
     file: BinaryIO
-    on_write: Callable[[int], None]
+    on_growth: Callable[[int], object]
 
     def write(self, chunk: bytes) -> None:
         limits.check_limit(self.file.tell() + len(chunk), limits.MAX_ARCHIVE_BYTES, "bytes of download")
-        self.on_write(self.file.write(chunk))
+        self.file.write(chunk)
+        self.on_growth(self.file.tell())
 
     def flush(self) -> None:
         self.file.flush()
 
 
-def _download(source: Source, archive: Path, title: str, progress: bool) -> None:
+def _download(source: Source, archive: Path, title: str) -> None:
     from pooch import HTTPDownloader
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
-    columns = title, BarColumn(), DownloadColumn(), TransferSpeedColumn()
-    with archive.open("wb") as file, Progress(*columns, console=Console(stderr=True), disable=not progress) as bar:
-        task = bar.add_task(title, total=source.size)
+    total: Any = source.size and source.size // _MEGABYTE
+    with archive.open("wb") as file, track(None, title, total, "MB") as bar:
         try:
-            writer = _CountingWriter(file, lambda size: bar.advance(task, size))
+            writer = _CountingWriter(file, lambda size: bar.update(size // _MEGABYTE - bar.n))
             HTTPDownloader(chunk_size=1 << 18)(source.url, writer, None)
         except OSError as error:
             raise VoxproofError(f"cannot download {source.url}: {error}") from error

@@ -60,7 +60,7 @@ def write_cloud(
         pose = np.asarray((0, 0, 0, 1, 0, 0, 0) if viewpoint is None else viewpoint, np.float64)
         if pose.shape != (7,) or not np.isfinite(pose).all():
             raise VoxproofError("a viewpoint is seven finite numbers: x y z qw qx qy qz")
-        write_bytes(path, pcd.encode(as_points(points), pose.tolist()))
+        write_bytes(path, *pcd.encode(as_points(points), pose.tolist()))
 
 
 def write_mesh(path: str | PathLike[str], mesh: Mesh) -> None:

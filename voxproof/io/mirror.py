@@ -68,11 +68,11 @@ def read_stamp(path: Path) -> tuple[str, str] | None:
     return (stamp[1].decode(), stamp[2].decode()) if stamp else None
 
 
-def _stamped(content: Mesh | Points, stamp: str) -> bytes:
+def _stamped(content: Mesh | Points, stamp: str) -> tuple[bytes | memoryview, ...]:
     if isinstance(content, Mesh):
-        return ply.encode(content).replace(b"\nelement ", f"\ncomment {stamp}\nelement ".encode(), 1)
-    encoded = pcd.encode(as_points(content), (0, 0, 0, 1, 0, 0, 0))
-    return encoded.replace(b"\nVERSION ", f"\n# {stamp}\nVERSION ".encode(), 1)
+        return (ply.encode(content).replace(b"\nelement ", f"\ncomment {stamp}\nelement ".encode(), 1),)
+    header, body = pcd.encode(as_points(content), (0, 0, 0, 1, 0, 0, 0))
+    return header.replace(b"\nVERSION ", f"\n# {stamp}\nVERSION ".encode(), 1), body
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class _Job:
                 return False, source
             for addition, content in self.product.make(self.source, self.key):
                 self.earlier_source(self.output(addition), settings)
-                write_bytes(self.output(addition), _stamped(content, f"voxproof source {source} settings {settings}"))
+                write_bytes(self.output(addition), *_stamped(content, f"voxproof source {source} settings {settings}"))
         except VoxproofError as error:
             return str(error)
         return True, source

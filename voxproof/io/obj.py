@@ -7,20 +7,17 @@ import numpy as np
 
 from voxproof.errors import VoxproofError
 from voxproof.io.geometry import Mesh
+from voxproof.io.keywords import keyword_lines
 from voxproof.io.polygons import make_mesh
 from voxproof.io.text import parse_rows
 
 _MARKS = {b"v ": b"0 ", b"v\t": b"0 ", b"f ": b"1 ", b"f\t": b"1 "}
-_TEXTURE_AND_NORMAL = re.compile(rb"/\S*")
 
 
 def read(path: Path) -> Mesh:
     # Make every line numbers or nothing: a vertex then starts with 0, and a face with 1.
     text = re.sub(rb"\\\r?\n", b" ", path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    lines = (
-        _MARKS[line[:2]] + line[2:] if line[:2] in _MARKS else b"" for line in map(bytes.lstrip, text.splitlines())
-    )
-    rows = parse_rows(_TEXTURE_AND_NORMAL.sub(b"", b"\n".join(lines)), 0)
+    rows = parse_rows(keyword_lines(text, _MARKS, slashes=True), 0)
     rows.require(rows.widths > 3, "a vertex needs x, y and z, and a face three corners")
     is_vertex = rows.values[rows.starts] == 0
     vertices = rows.columns([1, 2, 3])[is_vertex]

@@ -46,7 +46,8 @@ def read(path: Path) -> Cloud:
         return make_cloud(_DECODERS[header.encoding](file, header))
 
 
-def encode(points: Points, viewpoint: Sequence[float]) -> bytes:
+def encode(points: Points, viewpoint: Sequence[float]) -> tuple[bytes, memoryview]:
+    """The header, and the body, which is the points' own memory."""
     size = points.itemsize
     header = (
         "# .PCD v0.7 - voxproof cloud 1\n"
@@ -54,7 +55,7 @@ def encode(points: Points, viewpoint: Sequence[float]) -> bytes:
         f"WIDTH {len(points)}\nHEIGHT 1\nVIEWPOINT {' '.join(f'{number:.17g}' for number in viewpoint)}\n"
         f"POINTS {len(points)}\nDATA binary\n"
     )
-    return header.encode() + points.astype(f"<f{size}", copy=False).data
+    return header.encode(), points.astype(f"<f{size}", copy=False).data
 
 
 def _read_header(file: BinaryIO) -> _Header:

@@ -8,13 +8,13 @@ import numpy as np
 from voxproof.errors import VoxproofError
 from voxproof.io import limits
 from voxproof.io.geometry import Mesh
+from voxproof.io.keywords import keyword_lines
 from voxproof.io.polygons import make_mesh
 from voxproof.io.text import parse_rows
 
 _HEADER_BYTES = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _SOLID = re.compile(rb"(?:\xef\xbb\xbf)?\s*solid", re.IGNORECASE)
-_ALL_BUT_COORDINATES = re.compile(rb"^[ \t]*(?:vertex|.*)", re.MULTILINE)
 
 
 def read(path: Path) -> Mesh:
@@ -26,10 +26,10 @@ def read(path: Path) -> Mesh:
 
 
 def _decode_text(content: bytes) -> np.ndarray:
-    text = b"\n".join(content.lower().splitlines())
+    text = content.lower()
     if text.rfind(b"endsolid") <= text.rfind(b"endfacet"):
         raise VoxproofError("truncated: there is no endsolid line")
-    rows = parse_rows(_ALL_BUT_COORDINATES.sub(b"", text), 0)
+    rows = parse_rows(keyword_lines(text, {b"vertex": b"      "}), 0)
     rows.require(rows.widths == 3, "a vertex needs x, y and z")
     facets = text.count(b"endfacet")
     if len(rows) != 3 * facets:

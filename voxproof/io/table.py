@@ -30,7 +30,8 @@ def read(path: Path) -> Cloud:
             top[first] = header
             first += 1
         columns = _columns(top[:first], _cells(top[first], delimiter), delimiter)
-        return make_cloud(_load(chain(top[first:], file), first + 1, delimiter, columns))
+        table = _plain_table(path, first, delimiter, columns)
+        return make_cloud(_load(chain(top[first:], file), first + 1, delimiter, columns) if table is None else table)
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
@@ -76,6 +77,24 @@ def _columns(heading: list[str], first_row: list[str], delimiter: str | None) ->
         if len(names) >= width > 3 and any(names[1:]) and not _COMMENT.match(line):
             raise VoxproofError(f"cannot tell which columns are the coordinates; head them x, y and z: {line[:60]!r}")
     return [0, 1, 2]
+
+
+def _plain_table(path: Path, first: int, delimiter: str | None, columns: list[int]) -> np.ndarray | None:
+    """The short way, for a body of nothing but numbers and delimiters, with every cell filled. Else None."""
+    from voxproof.io.text import parse_rows
+
+    content = path.read_bytes()
+    heading = re.match(rb"(?:\xef\xbb\xbf)?(?:[^\r\n]*(?:\r\n?|\n)){%d}" % first, content)
+    body, between = content[heading.end() if heading else 0 :], (delimiter or " ").encode()
+    leftover = body.translate(None, b"0123456789+-.eE\r\n")
+    if leftover.strip(between):
+        return None
+    try:
+        rows = parse_rows(body.replace(between, b" ") if delimiter else body, 0)
+    except VoxproofError:
+        return None
+    filled = not delimiter or len(leftover) == len(rows.values) - len(rows)
+    return rows.columns(columns) if filled and len(rows) and rows.widths.min() > max(columns) else None
 
 
 def _load(lines: Iterable[str], first_number: int, delimiter: str | None, columns: list[int]) -> np.ndarray:

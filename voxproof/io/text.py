@@ -9,6 +9,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from voxproof.errors import VoxproofError
+from voxproof.jit import kernel
 
 _NEWLINE, _RETURN, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"\n\r #+-.09e"
 _NAN, _INF = (int.from_bytes(word) for word in (b"nan", b"inf"))
@@ -73,7 +74,7 @@ def _refuse(text: bytes, offset: int, cause: str) -> NoReturn:
     raise VoxproofError(f"line {line}: {cause}")
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _gather(values: np.ndarray, positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     gathered = np.empty(lengths.sum())
     count = 0
@@ -137,7 +138,7 @@ def _number(text: np.ndarray, at: int) -> tuple[float, int]:
     return sign * (mantissa / scale if exponent < 0 or mantissa == 0 else mantissa * scale), at
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _tokenise(text: np.ndarray, at: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """Values, row bounds, the offset of each row's line end, and the offset of the first fault or -1."""
     most_values = most_rows = 1

@@ -5,17 +5,17 @@ Rays that share an eye are cheaper to answer triangle by triangle than ray by ra
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Mesh
+from voxproof.jit import kernel
 from voxproof.scan.cameras import Camera
 
 Array = NDArray[np.float64]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _project(vertices: Array, eye: Array, rotation: Array, focal: float, resolution: int) -> Array:
     """Column, row and 1 / depth of each vertex. Pixel centres are at whole numbers."""
     projected = np.empty((len(vertices), 3))
@@ -29,7 +29,7 @@ def _project(vertices: Array, eye: Array, rotation: Array, focal: float, resolut
     return projected
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _rasterise(projected: Array, faces: NDArray[np.int32], image: Array) -> None:
     """Both triangles of an edge walk it downward with the same arithmetic, so no ray slips between them."""
     last = len(image) - 1
@@ -78,18 +78,28 @@ def nearness_image(mesh: Mesh, camera: Camera) -> Array:
     return image
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
+def _triple(vector: Array) -> tuple[float, float, float]:
+    return vector[0], vector[1], vector[2]
+
+
+@kernel
 def unproject(image: Array, focal: float, axes: Array, origin: Array) -> Array:
     """The point of each pixel that has one, as `origin` + (its camera coordinates) @ `axes`."""
-    points = np.empty((np.count_nonzero(image), 3))
+    pixels, count = image.reshape(-1), 0
+    for i in range(len(pixels)):
+        count += pixels[i] != 0
+    points, count = np.empty((count, 3)), 0
     middle, step = (len(image) - 1) / 2, 1 / focal
-    count = 0
+    # As tuples they stay in registers, since no write to `points` can change them.
+    right, down, ahead = _triple(axes[0]), _triple(axes[1]), _triple(axes[2])
+    start = _triple(origin)
     for row in range(len(image)):
         for column in range(len(image)):
             if image[row, column] != 0:
                 z = 1 / image[row, column]
                 x, y = (column - middle) * step * z, (row - middle) * step * z
                 for axis in range(3):
-                    points[count, axis] = origin[axis] + x * axes[0, axis] + y * axes[1, axis] + z * axes[2, axis]
+                    points[np.uint64(count), axis] = start[axis] + x * right[axis] + y * down[axis] + z * ahead[axis]
                 count += 1
     return points

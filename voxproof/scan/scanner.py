@@ -1,17 +1,18 @@
 """A mesh seen from the 42 cameras of the tessellated sphere."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Mesh, Points
+from voxproof.jit import kernel
 from voxproof.scan.bounds import bounds
 from voxproof.scan.cameras import sphere_cameras
 from voxproof.scan.raycast import nearness_image, unproject
-from voxproof.scan.voxel_filter import voxel_filter
+from voxproof.scan.voxel_filter import merge_filtered
 from voxproof.settings import Settings, require, require_choice
 
 MAX_RESOLUTION = 2048
@@ -47,7 +48,7 @@ class Staged:
     scale: float
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _surface(vertices: NDArray[np.float64], faces: NDArray[np.int32]) -> tuple[float, np.ndarray, np.ndarray]:
     """Twice the area, the moment that goes with it, and the corners of the triangles that have any."""
     total, moment, used = 0.0, np.zeros(3), np.zeros(len(vertices), np.bool_)
@@ -90,27 +91,23 @@ def scan_views(mesh: Mesh, resolution: int = 256) -> list[Points]:
     ]
 
 
+def _hits_by_camera(staged: Staged, resolution: int) -> Iterator[Points]:
+    for camera in sphere_cameras(resolution):
+        axes, eye = camera.rotation * staged.scale, staged.centre + camera.eye * staged.scale
+        yield unproject(nearness_image(staged.mesh, camera), camera.focal, axes, eye)
+
+
 def surface_hits(staged: Staged, resolution: int = 256) -> Points:
     """Every camera's hits together, in the file's frame, before any filter."""
-    views = [
-        unproject(
-            nearness_image(staged.mesh, camera),
-            camera.focal,
-            camera.rotation * staged.scale,
-            staged.centre + camera.eye * staged.scale,
-        )
-        for camera in sphere_cameras(resolution)
-    ]
-    return np.concatenate(views)
+    return np.concatenate(list(_hits_by_camera(staged, resolution)))
 
 
 def scan_mesh(mesh: Mesh, settings: Scan = PRESETS["default"]) -> Points:
     """The merged, voxel-filtered cloud of a mesh, in the file's frame and units."""
-    staged = stage(mesh)
-    hits = surface_hits(staged, settings.resolution)
-    require(len(hits), "no ray meets the mesh: its parts are too thin, or too far apart for their size")
-    if settings.leaf is not None:
-        return voxel_filter(hits, settings.leaf)
-    leaf = staged.scale / 2 / 128
-    corner = staged.centre + bounds(staged.mesh.vertices)[0] * staged.scale
-    return voxel_filter(hits, leaf, corner - _WALL_OFFSET * leaf)
+    staged, leaf, origin = stage(mesh), settings.leaf, None
+    if leaf is None:
+        leaf = staged.scale / 2 / 128
+        origin = staged.centre + bounds(staged.mesh.vertices)[0] * staged.scale - _WALL_OFFSET * leaf
+    points = merge_filtered(_hits_by_camera(staged, settings.resolution), leaf, origin)
+    require(len(points), "no ray meets the mesh: its parts are too thin, or too far apart for their size")
+    return points

@@ -6,9 +6,10 @@ from itertools import chain, islice
 import numpy as np
 
 from voxproof.corrupt import Corruption
+from voxproof.corrupt.table import apply_each
 from voxproof.encode.base import BaseEncoding
 from voxproof.engines.base import Predictor
-from voxproof.feed.tensors import clean_tensors, damaged_tensors
+from voxproof.feed.tensors import clean_tensors, damaged_tensors, encoded
 from voxproof.io import Item
 from voxproof.parallel import cores, run_jobs
 from voxproof.scan.convert import load_points
@@ -40,12 +41,12 @@ def score_items(
 ) -> np.ndarray:
     """Scores (objects, classes), after one draw of all of `corruptions` together."""
 
-    def encoded(item: Item) -> Encoded:
+    def tensors(item: Item) -> Encoded:
         if corruptions:
             return damaged_tensors(item, load_points(item.path), encoding, corruptions, seed, 0)
         return clean_tensors(item, encoding, seed)
 
-    return np.array(list(score_stream(scorer, run_jobs(encoded, items, ahead=batch_size), batch_size)))
+    return np.array(list(score_stream(scorer, run_jobs(tensors, items, ahead=batch_size), batch_size)))
 
 
 def corrupted_labels(
@@ -62,11 +63,11 @@ def corrupted_labels(
     def variants(item: Item) -> list[Encoded]:
         points = load_points(item.path)
         return [
-            damaged_tensors(item, points, encoding, [corruption], seed, draw)
-            for corruption in corruptions
+            encoded(item, damaged, encoding, seed, draw)
             for draw in range(draws)
+            for damaged in apply_each(corruptions, points, item.key, seed, draw)
         ]
 
     rows = score_stream(scorer, chain.from_iterable(run_jobs(variants, items, ahead=cores() + 1)), batch_size)
     for _ in items:
-        yield np.argmax(list(islice(rows, len(corruptions) * draws)), axis=1).reshape(len(corruptions), draws)
+        yield np.argmax(list(islice(rows, len(corruptions) * draws)), axis=1).reshape(draws, len(corruptions)).T
