@@ -151,15 +151,21 @@ def _toilet(draw: Draw) -> Iterator[Mesh]:
     yield box((-wider, width + wider), (length - tank, length), (seat - 2, seat + draw(9, 17)))
 
 
-_MAKERS = (_bathtub, _bed, _chair, _desk, _dresser, _monitor, _night_stand, _sofa, _table, _toilet)
+_MAKERS = {
+    maker.__name__.lstrip("_"): maker
+    for maker in (_bathtub, _bed, _chair, _desk, _dresser, _monitor, _night_stand, _sofa, _table, _toilet)
+}
+
+
+def piece(name: str, number: int, seed: int = 0) -> Mesh:
+    return join(list(_MAKERS[name](generator("furniture", name, number, seed).uniform)))
 
 
 def write_furniture(folder: Path, train: int, test: int, seed: int = 0) -> None:
     """Write `<class>/<train|test>/synthetic_<class>_<n>.off`, with these counts for each class."""
     write_text(folder / "README.txt", NOTICE)
-    for maker in _MAKERS:
-        name = maker.__name__.lstrip("_")
+    for name in _MAKERS:
         for number in range(train + test):
             path = folder / name / ("train" if number < train else "test") / f"synthetic_{name}_{number:03}.off"
             if not path.exists():
-                write_mesh(path, join(list(maker(generator("furniture", name, number, seed).uniform))))
+                write_mesh(path, piece(name, number, seed))

@@ -16,6 +16,7 @@ from voxproof.io.atomic import write_text
 from voxproof.papers import beyond
 from voxproof.papers.fusion import measured as fusion_measured
 from voxproof.papers.fusion import outputs as fusion
+from voxproof.papers.headline import headline
 from voxproof.papers.occlusion import outputs as occlusion
 from voxproof.papers.occlusion.measured import Measured
 from voxproof.report.figures import save_figure
@@ -37,6 +38,7 @@ def outputs(folder: Path) -> tuple[Tables, dict[str, Callable[[], Figure]]]:
     tables |= {name: partial(make, second) for name, make in fusion.TABLES.items()}
     tables |= {name: partial(make, ours) for name, make in beyond.TABLES.items()}
     figures: dict[str, Callable[[], Figure]] = {name: partial(draw, first) for name, draw in occlusion.FIGURES.items()}
+    figures["headline"] = partial(headline, first, ours.get("robust"))
     return tables, figures | {name: partial(draw, second) for name, draw in fusion.FIGURES.items()}
 
 

@@ -41,15 +41,19 @@ def literal(text: str) -> str:
     return printable(text).replace("$", r"\$")
 
 
+def style_axes(axes: Axes) -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color="#e8e8e8")
+    axes.set_axisbelow(True)
+
+
 def panels(count: int) -> tuple[Figure, list[Axes]]:
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
     figure = Figure((min(4.4 + 2.6 * columns, 11), 3.1 * rows + 0.6), dpi=DPI, layout="constrained")
     each = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
     for axes in each:
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.grid(color="#e8e8e8")
-        axes.set_axisbelow(True)
+        style_axes(axes)
     return figure, each
 
 

@@ -17,7 +17,7 @@ from voxproof.study.metrics import interval
 
 LEARNING = "learning"
 _GREY = "#555555"
-_THEIRS: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "linestyle": "-.", "linewidth": 0.8}
+THEIRS: dict[str, Any] = {"marker": "o", "markerfacecolor": "white", "linestyle": "-.", "linewidth": 0.8}
 _CHOSEN: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": ""}
 
 
@@ -28,7 +28,7 @@ def _learning(axes: Axes, name: str, runs: Runs | None, number: int) -> None:
         [theirs.best or theirs.printed] * 2,
         transform=axes.get_yaxis_transform(),
         color=colour(number),
-        **_THEIRS,
+        **THEIRS,
     )
     if runs:
         figures.draw_learning(axes, [result.record for result in runs.results], number)
@@ -38,7 +38,7 @@ def _learning(axes: Axes, name: str, runs: Runs | None, number: int) -> None:
             axes.plot(at, row.accuracy, color=colour(number), **_CHOSEN)
 
 
-def _ours(axes: Axes, runs: Runs, kind: str, levels: Sequence[float], number: int) -> None:
+def draw_sweep(axes: Axes, runs: Runs, kind: str, levels: Sequence[float], number: int) -> None:
     found = {level: runs.scores((kind, level) if level else CLEAN) for level in (0, *levels)}
     means = {level: scores.mean(axis=0) for level, scores in found.items() if scores is not None}
     values, intervals = [each.mean() for each in means.values()], [interval(each) for each in means.values()]
@@ -49,9 +49,9 @@ def _sweep(axes: Axes, name: str, runs: Runs | None, number: int, kind: str) -> 
     levels = OCCLUSIONS if kind == "occlusion" else SIGMAS
     figures.level_axis(axes, kind, levels)
     theirs = AUTHORS[name].curve(kind)
-    axes.plot(list(theirs), list(theirs.values()), color=colour(number), markersize=4.5, **_THEIRS)
+    axes.plot(list(theirs), list(theirs.values()), color=colour(number), markersize=4.5, **THEIRS)
     if runs:
-        _ours(axes, runs, kind, levels, number)
+        draw_sweep(axes, runs, kind, levels, number)
 
 
 def curves(
@@ -75,7 +75,7 @@ def curves(
             axes.set_title(group[0].rpartition("-")[0].replace("-", " "), fontsize=11)
         if controls and kind == "occlusion" and (pointnet := found["pointnet"]):
             for number, (control, words) in enumerate(CONTROLS.items(), len(names)):
-                _ours(axes, pointnet, control, OCCLUSIONS, number)
+                draw_sweep(axes, pointnet, control, OCCLUSIONS, number)
                 keys.append((f"control: {words}", line_style(number)))
     if LEARNING in kinds:
         learning = panels[kinds.index(LEARNING) * len(groups) :][: len(groups)]
@@ -84,5 +84,5 @@ def curves(
             axes.set(xlabel="iteration", ylabel="accuracy", xlim=(0, max(1, axes.get_xlim()[1])), ylim=(lowest, 1.01))
         keys += figures.split_keys([runs.record for runs in found.values() if runs])
         keys.append(("test, chosen on validation, with its 95% interval", {"color": _GREY, **_CHOSEN}))
-    figures.add_legend(figure, [*keys, ("published", {"color": _GREY, **_THEIRS})])
+    figures.add_legend(figure, [*keys, ("published", {"color": _GREY, **THEIRS})])
     return figure
