@@ -52,20 +52,25 @@ def _binary(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
 
 
 @kernel
+def _shares(counts: NDArray[np.int32], most: int) -> Tensor:
+    shares = np.empty(len(counts), np.float32)
+    for i in range(len(counts)):
+        shares[i] = np.float32(counts[i]) / np.float32(most)
+    return shares
+
+
+@kernel
 def _density(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
     counts, most = np.zeros(size**3, np.int32), 0
     for start in range(0, len(points), _CHUNK):
         for cell in cell_indices(points[start : start + _CHUNK], origin, leaf, size):
             counts[cell] += 1
             most = max(most, counts[cell])
-    # Each share takes its count's place, by way of a small buffer, without which the loop would not be vectorised.
-    grid, shares = counts.view(np.float32), np.empty(size * size, np.float32)
-    for plane in range(size):
-        own, out = counts[plane * len(shares) :], grid[plane * len(shares) :]
-        for i in range(len(shares)):
-            shares[i] = np.float32(own[i]) / np.float32(most)
-        for i in range(len(shares)):
-            out[i] = shares[i]
+    if len(points) > _CHUNK:
+        return _shares(counts, most)
+    # So few points fill few cells, and each share can take its count's place.
+    cells, grid = cell_indices(points, origin, leaf, size), counts.view(np.float32)
+    grid[cells] = _shares(counts[cells], most)
     return grid
 
 

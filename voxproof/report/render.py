@@ -1,7 +1,6 @@
 """Pictures of meshes, clouds and grids. Each becomes a depth image first, so that shading costs the same for any."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from voxproof.encode import Tensor
 from voxproof.io import Mesh, Points
+from voxproof.report.shading import shade
 from voxproof.scan.bounds import bounds
 from voxproof.scan.cameras import Camera
 from voxproof.scan.raycast import nearness_image
@@ -23,7 +23,6 @@ _DISTANCE = 5.0
 _FIELD_OF_VIEW = 2 * math.degrees(math.asin(1.02 / _DISTANCE))
 _OVERSAMPLING = 2
 _CHUNK = 1 << 18
-_LIGHT = np.array([-0.35, -0.7, -0.62])
 _CLAY = np.array([0.62, 0.72, 0.84])
 _QUAD = np.array([[0, 1, 2], [0, 2, 3]])
 
@@ -68,34 +67,6 @@ def _balls(points: Points, centre: np.ndarray, scale: float, camera: Camera, rad
     return image.reshape(wide, wide)[reach:-reach, reach:-reach]
 
 
-def _slope(nearness: np.ndarray, rows: np.ndarray, columns: np.ndarray, down: int, across: int) -> np.ndarray:
-    """The gentler of the two one-sided slopes, which is the one that does not cross an outline."""
-    here = nearness[rows, columns]
-    before, after = here - nearness[rows - down, columns - across], nearness[rows + down, columns + across] - here
-    return np.where(np.abs(before) < np.abs(after), before, after)
-
-
-def _shade(nearness: np.ndarray, camera: Camera, paint: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-    """Light the surface. `paint` gives the colours (N, 3) of its points (N, 3)."""
-    from scipy.ndimage import uniform_filter
-
-    rows, columns = (index + 1 for index in np.nonzero(nearness[1:-1, 1:-1]))
-    near = nearness[rows, columns]
-    x, y = (columns - (camera.resolution - 1) / 2) / camera.focal, (rows - (camera.resolution - 1) / 2) / camera.focal
-    # On a plane 1 / depth is linear in x and y, and its three coefficients are the plane's normal.
-    a, b = (_slope(nearness, rows, columns, *step) * camera.focal for step in ((0, 1), (1, 0)))
-    normals = -np.stack([a, b, near - a * x - b * y], axis=1)
-    light = 0.55 + 0.55 * np.clip(normals @ _LIGHT / np.linalg.norm(normals, axis=1), 0, 1)
-    # What lies behind its surroundings is in their shade.
-    window = max(3, camera.resolution // 36)
-    total, covered = (uniform_filter(image, window)[rows, columns] for image in (nearness, np.sign(nearness)))
-    light *= 1 - np.clip(25 * (total / covered / near - 1), 0, 0.45)
-    surface = camera.eye + (np.stack([x, y, np.ones_like(x)], axis=1) / near[:, None]) @ camera.rotation
-    image = np.ones((*nearness.shape, 3), np.float32)
-    image[rows, columns] = paint(surface) * light[:, None]
-    return image
-
-
 def _picture(image: np.ndarray) -> Picture:
     steps = product(range(_OVERSAMPLING), repeat=2)
     total = sum(image[down::_OVERSAMPLING, across::_OVERSAMPLING] for down, across in steps)
@@ -106,7 +77,7 @@ def draw_mesh(mesh: Mesh, view: View) -> Picture:
     used, camera = stage(mesh).mesh, view.camera
     centre, scale = _sphere(used.vertices)
     nearness = nearness_image(Mesh((used.vertices - centre) / scale, used.faces), camera)
-    return _picture(_shade(nearness, camera, lambda surface: _CLAY))
+    return _picture(shade(nearness, camera, lambda surface: _CLAY))
 
 
 def draw_cloud(points: Points, view: View, whole: Points | None = None) -> Picture:
@@ -118,7 +89,7 @@ def draw_cloud(points: Points, view: View, whole: Points | None = None) -> Pictu
     height = (high[2] - low[2]) / scale or 1.0
     nearness = _balls(points, centre, scale, camera, radius)
     return _picture(
-        _shade(nearness, camera, lambda surface: colormaps["viridis"](0.55 + 0.65 * surface[:, 2] / height)[:, :3])
+        shade(nearness, camera, lambda surface: colormaps["viridis"](0.55 + 0.65 * surface[:, 2] / height)[:, :3])
     )
 
 
@@ -150,7 +121,7 @@ def draw_grid(grid: Tensor, view: View, colours: np.ndarray | None = None) -> Pi
         on_edge = (np.abs(inside - np.rint(inside)) < min(0.8 * pixel, 0.08)).sum(axis=1) > 1
         return paints * np.where(on_edge, 0.72, 1)[:, None]
 
-    image = _shade(nearness, camera, paint)
+    image = shade(nearness, camera, paint)
     along = np.linspace(-1, 1, 2 * camera.resolution)
     edges = [np.column_stack(np.broadcast_arrays(along, a, b)) for a, b in product((-1.0, 1.0), repeat=2)]
     outline = np.concatenate([np.roll(edge, shift, axis=1) for edge in edges for shift in range(3)])

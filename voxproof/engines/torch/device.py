@@ -1,5 +1,7 @@
 """Where and in what precision a net runs."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,11 +11,22 @@ from torch import Tensor
 
 from voxproof.errors import VoxproofError
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's blobs back, and faulting them in again takes a sixth of a small net's step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+
 
 def open_device(name: str) -> torch.device:
     """Check a name such as "cpu", "cuda" or "cuda:1", and set PyTorch up for that device."""
     kind, _, index = name.partition(":")
     if name == "cpu":
+        _keep_freed_memory()
         with flushed_denormals():
             torch.ones(1 << 20)  # starts PyTorch's threads, which keep the floating-point mode they are born in
     elif kind != "cuda" or not (name == "cuda" or index.isdecimal()):
