@@ -26,6 +26,7 @@ def data(meshes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
     for name in ("bed", "chair", "monitor"):
         shutil.copytree(meshes / name, folder / name)
+    (folder / "metadata.csv").write_text("id,class\n1,bed\n")
     return folder
 
 
@@ -41,8 +42,9 @@ def test_every_cell_is_measured(out):
     for name in TABLES:
         assert rows(out / f"{name}.csv") and "not run" not in (out / f"{name}.md").read_text()
     measured = Measured.load(out / "fusion" / "results")
-    assert len(measured.nets) == 19 and measured.scans.by_net["mvcnn"].rows[0].n == 3
+    assert len(measured.nets) == 19 and measured.scans["mvcnn"].evaluation.rows[0].n == 3
     assert measured.pruning.by_method["mvcnn"][0] == measured.nets["mvcnn"].evaluation.rows[0].class_accuracy
+    assert all("simulated scans" in (out / f"fusion-{name}.md").read_text() for name in ("table1", "table4", "figure5"))
     assert (out / "fusion-figure5.png").is_file()
 
 
@@ -52,6 +54,7 @@ def test_an_experiment_alone_writes_the_same(name, data, out):
     (out / f"{name}.csv").unlink()
     run_experiment(name, data, out, schedule="tiny")
     assert (out / f"{name}.csv").read_text() == expected
+    assert len(Measured.load(out / "fusion" / "results").scans) == 6
 
 
 def test_labelled_scans_take_the_place_of_simulated_ones(data, clouds, out, tmp_path):
@@ -61,8 +64,9 @@ def test_labelled_scans_take_the_place_of_simulated_ones(data, clouds, out, tmp_
         run_experiment("fusion-table1", data, tmp_path / "out", schedule="tiny", scans=tmp_path / "inches")
     resize(tmp_path / "inches", tmp_path / "metres", units="in")
     run_experiment("fusion-table1", data, tmp_path / "out", schedule="tiny", scans=tmp_path / "metres")
+    assert "Recall on real scans" in (tmp_path / "out" / "fusion-table1.md").read_text()
     assert [row[0] for row in rows(tmp_path / "out" / "fusion-table1.csv")] == ["chair", "class average"]
-    assert Measured.load(tmp_path / "out" / "fusion" / "results").scans.by_net["mvcnn"].rows[0].n == 4
+    assert Measured.load(tmp_path / "out" / "fusion" / "results").scans["mvcnn"].evaluation.rows[0].n == 4
 
 
 @pytest.mark.parametrize("name", beyond.EXPERIMENTS)

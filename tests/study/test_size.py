@@ -8,6 +8,7 @@ import pytest
 from shapes import box_surface
 
 import voxproof
+from voxproof.encode.descriptors import nearest_neighbour_scores
 from voxproof.io import index, read_cloud, write_cloud
 from voxproof.nets.recipes import recipe
 from voxproof.scan.bounds import longest_side
@@ -67,7 +68,7 @@ def test_the_size_classifier_weighs_classes_alike_and_knows_their_spread():
 
 def test_nearest_neighbours_score_each_class_by_its_nearest():
     known, labels = np.array([[0.0, 0], [5, 5], [1, 2]]), np.array([0, 0, 2])
-    assert size.nearest_neighbour_scores(known, labels, np.array([[4.0, 4]]), 3).tolist() == [[-2, -np.inf, -5]]
+    assert nearest_neighbour_scores(known, labels, np.array([[4.0, 4]]), 3).tolist() == [[-2, -np.inf, -5]]
 
 
 def test_a_class_interval_is_that_of_the_mean_of_the_classes():
@@ -85,6 +86,7 @@ def test_a_net_trained_with_units_asks_for_them_and_then_reads_any(name, cli, cl
         (answer,) = json.loads(cli("classify", path, "--model", model, "--units", units, "--top", 10, "--json").out)
         return np.array([score for _, score in sorted(answer["scores"].items())])
 
+    assert cli("report", run, "--out", tmp_path / "page.html").status == 0
     expected = scores(run, file, "cm")
     for model in (run, voxproof.export(run, tmp_path / "export")):
         for command in (["classify", file, "--model", model], ["evaluate", model, "--data", clouds]):

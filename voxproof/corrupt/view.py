@@ -41,7 +41,7 @@ def _behind_occluder(view: Points, rng: np.random.Generator) -> Points:
     return view[distances >= np.quantile(distances, rng.uniform(0, _MOST_HIDDEN))]
 
 
-def _in_metres(points: Points, rng: np.random.Generator) -> tuple[Points, np.ndarray, float]:
+def _life_size(points: Points, rng: np.random.Generator) -> tuple[Points, np.ndarray, float]:
     """The object round the origin at a random real size, half its box's sides, and the scale that took it there."""
     low, high = bounds(points)
     scale = rng.uniform(*_METRES) / (high - low).max()
@@ -62,7 +62,7 @@ def sensor_view(points: Points, tilt: float, rng: np.random.Generator, clutter: 
     """
     if not longest_side(points):
         return points
-    scene, half, scale = _in_metres(points, rng)
+    scene, half, scale = _life_size(points, rng)
     heading = rotation(2, rng.uniform(0, 360))
     eye = _eye(half, heading, rng)
     # A camera that looks down and is taken to be level leans the object toward itself.
@@ -86,7 +86,7 @@ def reconstruction(points: Points, views: float, rng: np.random.Generator) -> Po
     """
     if not (views and longest_side(points)):
         return points
-    scene, half, scale = _in_metres(points, rng)
+    scene, half, scale = _life_size(points, rng)
     seen = []
     for azimuth in rng.uniform(0, 360) + np.linspace(0, 360, int(views), endpoint=False):
         eye = _eye(half, rotation(2, azimuth), rng)

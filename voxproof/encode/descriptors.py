@@ -121,3 +121,13 @@ DESCRIPTORS: dict[str, Callable[[Points, np.random.Generator], Array]] = {
     "3D Zernike": zernike,
     "spherical harmonics": spherical_harmonics,
 }
+
+
+def nearest_neighbour_scores(known: Array, labels: np.ndarray, queries: Array, classes: int) -> Array:
+    """(queries, classes): minus the city-block distance to the class's nearest known descriptor."""
+    from scipy.spatial.distance import cdist
+
+    scores = np.full((len(queries), classes), -np.inf)
+    for label in np.unique(labels):
+        scores[:, label] = -cdist(queries, known[labels == label], "cityblock").min(axis=1)
+    return scores

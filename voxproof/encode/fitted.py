@@ -1,4 +1,4 @@
-"""A grid for real scans: outliers cannot stretch it, and it depends on neither units nor, much, on point count."""
+"""An adaptive grid without outliers. No recipe uses it, but users' nets and stored runs may."""
 
 from typing import Self
 

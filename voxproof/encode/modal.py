@@ -10,7 +10,7 @@ from voxproof.io.geometry import Points
 from voxproof.scan.bounds import bounds
 from voxproof.scan.motion import subsample, transform
 from voxproof.scan.normals import MOST_CELLS, POINTS_ACROSS_CELL, Surface, estimate_surface
-from voxproof.scan.units import in_metres
+from voxproof.scan.units import METRES, require_units
 from voxproof.settings import require
 
 MODALITIES = {"i": "intensity", "n": "normal", "h": "height", "d": "depth", "s": "silhouette", "o": "occupancy"}
@@ -50,7 +50,7 @@ class Modal(BaseEncoding, frozen=True):
         require(1 <= self.azimuths <= MOST_AZIMUTHS, f"azimuths must be from 1 to {MOST_AZIMUTHS}, not {self.azimuths}")
         require(self.drawn is None or 1 <= self.drawn <= self.azimuths, f"drawn must be from 1 to {self.azimuths}")
         require(self.points >= 1, f"points must be at least 1, not {self.points}")
-        in_metres(self.units or "m")
+        require_units(self.units)
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -76,7 +76,7 @@ class Modal(BaseEncoding, frozen=True):
         low, high = bounds(chosen)
         longest = (high - low).max() or 1.0
         centred = transform(chosen, np.eye(3) / longest, (low + high) / 2).astype(np.float32, copy=False)
-        scale = longest * in_metres(self.units) if self.units else 1
+        scale = longest * METRES[self.units] if self.units else 1
         heights = np.log1p((centred[:, 2] - centred[:, 2].min()) * np.float32(scale))
         steps = rng.choice(self.azimuths, self.drawn, replace=False) if self.drawn else np.arange(self.azimuths)
         arrays = self.draw(Sample(centred, estimate_surface(centred), heights), np.radians(steps * 360 / self.azimuths))

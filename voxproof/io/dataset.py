@@ -48,6 +48,10 @@ class Dataset:
     test: tuple[Item, ...]
     own_test: bool = False
 
+    @property
+    def keys(self) -> set[str]:
+        return {item.key for item in self.split("all")}
+
     def split(self, name: str) -> tuple[Item, ...]:
         if name == "all":
             return self.train + self.validation + self.test

@@ -26,6 +26,7 @@ from voxproof.settings import require
 Make = Callable[[Path, str], Iterable[tuple[str, Mesh | Points]]]
 """From a source and its key, each output's addition to the stem and its content. The last must have `Product.last`."""
 
+REMEDY = "choose another destination, or pass --force to replace it"
 _STAMP = re.compile(rb"voxproof source (\w+) settings (\w+)")
 
 
@@ -95,7 +96,7 @@ class _Job:
         if stamp and stamp[1] == settings:
             return stamp[0]
         cause = "was made with other settings" if stamp else "exists"
-        require(self.force, f"{output}: {cause}; choose another destination, or pass --force to replace it")
+        require(self.force, f"{output}: {cause}; {REMEDY}")
         return None
 
     def run(self) -> tuple[bool, str] | str:
@@ -157,14 +158,16 @@ def mirror(
     workers: int | None,
     cluster: str | None,
     reported: Collection[str] = (),
+    only: Collection[str] | None = None,
 ) -> Outcome:
-    """Make `product` of a file, or of each file of a tree.
+    """Make `product` of a file, or of each file of a tree, or `only` of those with certain keys.
 
     A bad file is logged and counted, unless its line was `reported` before, and the rest go on.
     """
     if cluster:  # Its workers have their own working folders.
         source, destination = source.absolute(), destination.absolute()
     jobs = [_Job(*paths, product, force) for paths in _plan(source, destination, product.suffix)]
+    jobs = [job for job in jobs if only is None or job.key in only]
     outcome, sources = Outcome(), set()
     with own_folder(destination if source.is_dir() else None, wait=True):
         for result in track(run_jobs(_Job.run, jobs, workers, cluster), product.activity, len(jobs), "files"):

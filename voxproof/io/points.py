@@ -55,4 +55,6 @@ def _narrowest(array: NDArray[Any]) -> Points:
     check_magnitude(wide)
     narrow = wide.astype(np.float32)
     longest_side = max(np.ptp(axis) for axis in wide.T)
+    if 0 < longest_side < limits.MIN_EXTENT:
+        raise VoxproofError(f"a size of {longest_side:.3g} is under the limit of {limits.MIN_EXTENT:g}")
     return narrow if np.abs(wide - narrow).max() <= ROUNDING_TOLERANCE * longest_side else wide

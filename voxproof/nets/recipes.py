@@ -117,7 +117,7 @@ PAPER_CELLS = (
     "adaptive-binary-64",
 )
 FUTURE_WORK = ("adaptive-area-32", "oriented-binary-32", "adaptive-binary-32-augmented")
-_FUSION_ROWS = {"mvcnn": "views-i-max", "fusion-views": "views-nh-max", "fusion-volume": "volume-nh"}
+_FUSION_ROWS = {"mvcnn": "views-i-max", "fusion-views": "views-nh", "fusion-volume": "volume-nh"}
 RECIPES = {
     row.name: row
     for row in (
@@ -133,7 +133,7 @@ RECIPES = {
             fusion.voting_voxnet, _FUSION_SCHEDULE, 5_000, 500,
         ),
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
-        _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 15_000),
+        _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500),
         _compact("scan", "for one segmented object from a depth sensor", _SCAN, 12_500),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from voxproof.corrupt import Corruption, parse_corruptions, parse_kind
 from voxproof.nets.recipes import recipe
-from voxproof.papers.experiment import NOT_RUN, Experiment, Request, write_outputs
+from voxproof.papers.common import NOT_RUN, Experiment, Request, write_outputs
 from voxproof.papers.occlusion.schedules import OCCLUSIONS
 from voxproof.papers.prepared import clouds_of
 from voxproof.report.markup import Table
@@ -30,6 +30,7 @@ def _kinds(*texts: str) -> tuple[Corruption, ...]:
     return tuple(each for text in texts for each in parse_kind(text))
 
 
+MODELNET_C = "modelnet-c"
 _STRAYS = ("dropout_local=2", "add_global=2", "add_local=2")
 EXAMS = {
     "robust": Exam(
@@ -44,7 +45,7 @@ EXAMS = {
         _kinds("view=0,30,45", "cluttered-view=0,45", "yaw=180", "occlusion=30"),
         _kinds("reconstruction=6", "relative-noise-xyz=5", *_STRAYS),
     ),
-    "modelnet-c": Exam("A volumetric net on ModelNet-C's corruptions", "default", (), modelnet_c.SWEEP),
+    MODELNET_C: Exam("A volumetric net on ModelNet-C's corruptions", "default", (), modelnet_c.SWEEP),
 }
 EXPERIMENTS = {name: Experiment(exam.summary, [name], [name]) for name, exam in EXAMS.items()}
 
@@ -83,7 +84,7 @@ def _corruption_errors(result: Result) -> Table:
 def _table(name: str, results: Mapping[str, Result]) -> Table:
     if name not in results:
         return Table((name,), [(NOT_RUN,)])
-    return _accuracies(name, results[name]) if EXAMS[name].seen else _corruption_errors(results[name])
+    return _corruption_errors(results[name]) if name == MODELNET_C else _accuracies(name, results[name])
 
 
 TABLES: dict[str, Callable[[Mapping[str, Result]], Table]] = {name: partial(_table, name) for name in EXAMS}

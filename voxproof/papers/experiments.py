@@ -5,7 +5,7 @@ from pathlib import Path
 
 from voxproof.engines import get_engine
 from voxproof.papers import beyond
-from voxproof.papers.experiment import SCHEDULE_NAMES, Request
+from voxproof.papers.common import SCHEDULE_NAMES, Request
 from voxproof.papers.fusion import experiments as fusion
 from voxproof.papers.occlusion import experiments as occlusion
 from voxproof.progress import log

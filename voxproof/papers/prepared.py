@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from voxproof.io import Dataset, holds_mesh, index
-from voxproof.io.mirror import Outcome
+from voxproof.io.mirror import REMEDY, Outcome
 from voxproof.scan.convert import convert
 from voxproof.scan.scanner import PRESETS
 from voxproof.settings import require
@@ -15,13 +15,17 @@ def with_test_split(data: Path) -> Dataset:
     return dataset
 
 
+def require_converted(outcome: Outcome) -> None:
+    first = "".join(outcome.failures[:1]).replace(REMEDY, "choose another --out")
+    require(not first, f"{len(outcome.failures)} of the files could not be converted; the first is {first}")
+
+
 def require_mirror(source: Dataset, folder: Path, outcome: Outcome) -> Dataset:
     """The data set in `folder`, which must hold each object of `source` and no other."""
-    failures = outcome.failures
-    require(not failures, f"{len(failures)} of the files could not be converted; the first is {''.join(failures[:1])}")
+    require_converted(outcome)
     # Conversion deletes nothing, so another data set's clouds would be trained on too.
     made = index(folder)
-    extra = {item.key for item in made.split("all")} - {item.key for item in source.split("all")}
+    extra = made.keys - source.keys
     require(not extra, f"{folder} holds {min(extra, default='')}, which {source.root} does not: choose another --out")
     return made
 
@@ -32,4 +36,5 @@ def clouds_of(data: Path, folder: Path, preset: str, cluster: str | None) -> Pat
     if not any(holds_mesh(item.path) for item in dataset.split("all")):
         return data
     require(data.is_dir(), f"{data} lists meshes: give their folder, or list clouds from `convert --preset {preset}`")
-    return require_mirror(dataset, folder, convert(data, folder, PRESETS[preset], cluster=cluster)).root
+    outcome = convert(data, folder, PRESETS[preset], cluster=cluster, only=dataset.keys)
+    return require_mirror(dataset, folder, outcome).root

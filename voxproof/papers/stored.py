@@ -11,22 +11,22 @@ FORMAT = 1
 
 
 class Stored(Settings, frozen=True):
-    """`key` is a hash of everything that the measurement depends on."""
+    """`key` is a hash of everything that the measurement depends on. With one for each net, `FILE` has a `{}`."""
 
     FILE: ClassVar[str]
     format: int
     key: str
 
     @classmethod
-    def find(cls, folder: Path) -> Self | None:
-        path = folder / cls.FILE
+    def find(cls, folder: Path, net: str = "") -> Self | None:
+        path = folder / cls.FILE.format(net)
         return read_stored(cls, path, FORMAT) if path.exists() else None
 
     @classmethod
-    def current(cls, folder: Path, key: str) -> Self | None:
-        found = cls.find(folder)
+    def current(cls, folder: Path, key: str, net: str = "") -> Self | None:
+        found = cls.find(folder, net)
         return found if found and found.key == key else None
 
-    def save(self, folder: Path) -> Self:
-        write_text(folder / self.FILE, self.to_json(indent=-1) + "\n")
+    def save(self, folder: Path, net: str = "") -> Self:
+        write_text(folder / self.FILE.format(net), self.to_json(indent=-1) + "\n")
         return self

@@ -21,6 +21,7 @@ from voxproof.report.show import drawing_of
 from voxproof.report.tables import class_table, comparison_table, confusion_table, robustness_table, worst_mistakes
 from voxproof.settings import require
 from voxproof.study.evaluation import evaluate, stored_evaluations
+from voxproof.study.model_files import trained_units
 from voxproof.study.results import Evaluation
 from voxproof.study.run import Record, Run
 
@@ -76,7 +77,7 @@ def _load(path: Path, data: Path | None) -> tuple[str, Record | None, Evaluation
     if not (evaluations := stored_evaluations(run)):
         source = data or Path(run.record.data)
         require(source.exists(), f"{path} has no evaluation, and {source} is not there to make one on: pass --data")
-        evaluations = [evaluate(path, source)]
+        evaluations = [evaluate(path, source, units=trained_units(run))]
     return path.resolve().name, run.record, _merged(evaluations)
 
 

@@ -1,7 +1,7 @@
 """Mesh files to cloud files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -64,16 +64,18 @@ def convert(
     force: bool = False,
     workers: int | None = None,
     cluster: str | None = None,
+    only: Collection[str] | None = None,
 ) -> Outcome:
     """Write a PCD cloud for a mesh, or for each mesh of a tree. Clouds among them are only rewritten as PCD.
 
     With `views`, each camera's view is written instead, as `<name>.view00.pcd` and on. `ply` is a second tree,
     for the meshes as PLY. Outputs that are current are
-    skipped. Those of other settings, and files that voxproof did not write, are replaced only with `force`.
+    skipped. Those of other settings, and files that voxproof did not write, are replaced only with `force`. `only`
+    limits the clouds to those keys.
     """
     make, last = (_views, _LAST_VIEW) if views else (_merged, "")
     product = Product("Scanning", partial(make, settings), f"scan {settings.to_json()} {views}", last=last)
-    outcome = mirror(Path(source), Path(destination), product, force, workers, cluster)
+    outcome = mirror(Path(source), Path(destination), product, force, workers, cluster, only=only)
     if ply is not None:
         outcome.failures += mirror(Path(source), Path(ply), _PLY, force, workers, cluster, outcome.failures).failures
     return outcome

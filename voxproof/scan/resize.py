@@ -3,7 +3,7 @@
 import csv
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 from statistics import NormalDist
@@ -14,7 +14,7 @@ from voxproof.io import Points, index
 from voxproof.io.mirror import Outcome, Product, mirror
 from voxproof.scan.bounds import longest_side
 from voxproof.scan.convert import points_of
-from voxproof.scan.units import in_metres
+from voxproof.scan.units import METRES, require_units
 from voxproof.seeding import generator
 from voxproof.settings import require
 
@@ -37,7 +37,6 @@ def _scaled(factor: float, path: Path, key: str) -> Iterator[tuple[str, Points]]
 
 
 def _sized(classes: Mapping[str, str], path: Path, key: str) -> Iterator[tuple[str, Points]]:
-    require(key in classes, f"{path}: belongs to no class")
     points = points_of(path)
     require(longest := longest_side(points), f"{path}: has no extent to rescale")
     yield "", np.multiply(points, drawn_size(classes[key], key) / longest, dtype=points.dtype)
@@ -51,14 +50,16 @@ def resize(
     force: bool = False,
     workers: int | None = None,
     cluster: str | None = None,
+    only: Collection[str] | None = None,
 ) -> Outcome:
     """Write PCD clouds in metres, from meshes or clouds in `units`.
 
     Without `units`, `source` is a data set of ModelNet's classes, and each object gets a size drawn for its class.
     That size gives the class away in part, so compare any result with one that does not use it.
     """
+    require_units(units)
     if units:
-        product = Product("Resizing", partial(_scaled, in_metres(units)), f"resize {units}")
+        product = Product("Resizing", partial(_scaled, METRES[units]), f"resize {units}")
     else:
         require(Path(source).is_dir(), f"{source} is not a data set's folder: say with --units what its units are")
         dataset = index(source)
@@ -66,4 +67,5 @@ def resize(
         require(not unknown, f"no real size is known for {', '.join(unknown[:3])}: say with --units what the files use")
         classes = {item.key: dataset.classes[item.label] for item in dataset.split("all")}
         product = Product("Resizing", partial(_sized, classes), f"resize {class_sizes()}", seeded=True)
-    return mirror(Path(source), Path(destination), product, force, workers, cluster)
+        only = only or classes
+    return mirror(Path(source), Path(destination), product, force, workers, cluster, only=only)

@@ -8,7 +8,7 @@ from voxproof.nets import graph, schema
 from voxproof.nets.onnx_graph import to_onnx
 from voxproof.nets.weights import Weights, read_weights, write_weights
 from voxproof.settings import require
-from voxproof.study.model import FORMAT, Card, deployed, find_model, read_caffe_files, read_card
+from voxproof.study.model_files import FORMAT, Card, deployed, find_model, read_caffe_files, read_card
 from voxproof.study.run import Run
 
 _README = """\
@@ -21,7 +21,7 @@ Its output "prob" has a calibrated probability for each of the classes in model.
 Preprocessing, of one object's finite points with z up
 {steps}
 
-voxproof.load_model(folder).encoding.encode(points, numpy.random.default_rng(0)) does this in Python.
+voxproof.load_model(folder{units}).encoding.encode(points, numpy.random.default_rng(0)) does this in Python.
 """
 
 
@@ -46,6 +46,7 @@ def export(model: str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
     shapes = zip(graph.input_names(deploy), encoding.shapes.values(), strict=True)
     inputs = "\n".join(f"  {name}: {shape}" for name, shape in shapes)
     steps = "\n".join(f"{number}. {step}" for number, step in enumerate(encoding.steps(), 1))
+    units = f', units="{encoding.metric_units}"' if encoding.metric_units else ""
     with atomic(out) as folder:
         folder.mkdir()
         (folder / "model.onnx").write_bytes(to_onnx(deploy, weights))
@@ -53,7 +54,7 @@ def export(model: str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
         texts = {
             "deploy.prototxt": schema.to_text(deploy),
             "model.json": card.to_json(indent=1) + "\n",
-            "README.txt": _README.format(card=card, inputs=inputs, steps=steps),
+            "README.txt": _README.format(card=card, inputs=inputs, steps=steps, units=units),
         }
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")

@@ -1,7 +1,7 @@
 """A trained net, ready to score clouds."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,39 +9,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from voxproof import cache
 from voxproof.encode import Encoding
 from voxproof.engines import get_engine
 from voxproof.engines.onnx import OnnxPredictor
 from voxproof.errors import VoxproofError
 from voxproof.io import as_points, find_files
-from voxproof.io.atomic import write_bytes
-from voxproof.io.files import naming
-from voxproof.nets import graph
-from voxproof.nets.onnx_graph import to_onnx
-from voxproof.nets.schema import Message, NetParameter, read_prototxt
-from voxproof.nets.weights import Weights, read_weights
 from voxproof.scan.convert import load_points
 from voxproof.scan.motion import UP_AXES, to_z_up
-from voxproof.scan.units import METRES, in_metres
+from voxproof.scan.units import METRES, require_units
 from voxproof.seeding import generator
-from voxproof.settings import Settings, require, require_choice
+from voxproof.settings import require, require_choice
+from voxproof.study.model_files import deployed, find_model, onnx_file, read_card
 from voxproof.study.run import Run
-from voxproof.study.stored import read_stored
 from voxproof.study.sweep import Scorer, stacking
 
-FORMAT = 1
 DEFAULT_MODEL = "scan"
-SHIPPED = Path(__file__).parents[1] / "models"
-
-
-class Card(Settings, frozen=True):
-    """`model.json` in an exported model's folder."""
-
-    format: int
-    name: str
-    classes: tuple[str, ...]
-    encoding: Encoding
 
 
 @dataclass(frozen=True)
@@ -99,54 +81,9 @@ class Model:
         self.close()
 
 
-def deployed(run: Run, net_class: Any) -> tuple[Message, Encoding]:
-    """A run's deploy net, calibrated for its best snapshot, and what it is fed."""
-    path = run.folder / "net.prototxt"
-    net = read_prototxt(path, net_class)
-    require(run.weights.is_file(), f"{run.weights} is missing")
-    with naming(path):
-        graph.data_layers(net)
-        return graph.deploy(net, run.record.best.temperature), graph.feed_of(graph.data_layer(net, "TEST")).encoding
-
-
-def shipped_models() -> Sequence[str]:
-    return sorted(path.parent.name for path in SHIPPED.glob("*/model.json"))
-
-
-def find_model(model: str | os.PathLike[str]) -> Run | Path:
-    """A run, or the folder of an exported or shipped model. A folder that holds a model comes before a shipped name."""
-    folder = Path(model)
-    if (folder / "run.json").exists():
-        return Run.open(folder)
-    if (folder / "model.json").exists():
-        return folder
-    known = shipped_models()
-    require(str(model) in known, f"{model} is not a run folder, an export or a shipped model ({', '.join(known)})")
-    return SHIPPED / folder
-
-
-def read_card(folder: Path) -> Card:
-    return read_stored(Card, folder / "model.json", FORMAT)
-
-
-def read_caffe_files(folder: Path) -> tuple[Message, Weights]:
-    return read_prototxt(folder / "deploy.prototxt", NetParameter), read_weights(folder / "weights.caffemodel")
-
-
-def _onnx_file(folder: Path) -> Path:
-    """A shipped model holds its weights once, in Caffe's form, and becomes ONNX on first use."""
-    if (folder / "model.onnx").exists():
-        return folder / "model.onnx"
-    stamps = [cache.file_stamp(folder / name) for name in ("deploy.prototxt", "weights.caffemodel")]
-    path = cache.entry("models", stamps).with_suffix(".onnx")
-    if not path.exists():
-        write_bytes(path, to_onnx(*read_caffe_files(folder)))
-    return path
-
-
 def _for_units(encoding: Encoding, units: str | None, model: object) -> Encoding:
     """Units are never assumed: millimetres taken for metres would give a confident, wrong answer."""
-    in_metres(units or "m")
+    require_units(units)
     if not encoding.metric_units:
         return encoding
     require(units, f"{model} uses the objects' real size: say with --units what their units are ({', '.join(METRES)})")
@@ -154,7 +91,7 @@ def _for_units(encoding: Encoding, units: str | None, model: object) -> Encoding
 
 
 def _load_exported(folder: Path, units: str | None) -> Model:
-    card, predictor = read_card(folder), OnnxPredictor(_onnx_file(folder))
+    card, predictor = read_card(folder), OnnxPredictor(onnx_file(folder))
     inputs = list(predictor.input_shapes.values()) == list(card.encoding.shapes.values())
     require(inputs and predictor.classes == len(card.classes), f"{folder}: model.json does not describe the net")
     return Model(card.name, card.classes, _for_units(card.encoding, units, folder), "onnxruntime", stacking(predictor))

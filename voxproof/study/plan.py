@@ -9,7 +9,7 @@ from voxproof.nets import graph
 from voxproof.nets.recipes import Recipe, recipe
 from voxproof.nets.schema import Message, read_prototxt
 from voxproof.progress import log
-from voxproof.scan.units import in_metres
+from voxproof.scan.units import require_units
 from voxproof.settings import require
 
 _DEFAULT_CHECK_EVERY = 100
@@ -52,6 +52,7 @@ def make_plan(
     """`data`, `iterations`, `seed` and `units`, where given, replace what the files say."""
     require(iterations is None or 1 <= iterations < 2**31, f"iterations must be at least 1, not {iterations}")
     require(seed is None or 0 <= seed < 2**31, f"the seed must be from 0 to {2**31 - 1}, not {seed}")
+    require_units(units)
     if isinstance(what, Recipe) or not (Path(what).is_file() or str(what).endswith(".prototxt")):
         chosen = what if isinstance(what, Recipe) else recipe(str(what))
         source = data or Path(chosen.feed.source)
@@ -76,10 +77,11 @@ def make_plan(
     for layer in graph.data_layers(net):
         feed = graph.feed_of(layer).replace(source=str(source.absolute()))
         if units:
-            in_metres(units)
             feed = feed.replace(encoding=feed.encoding.in_units(units))
         layer.python_param.param_str = (feed if seed is None else feed.replace(seed=seed)).to_brief_json()
     feed = graph.feed_of(graph.data_layer(net, "TRAIN"))
+    if units and not feed.encoding.metric_units:
+        log.warning("%s is fed no heights, so --units changes nothing", name)
     classes = len(dataset.classes)
     require(feed.num_classes == classes, f"{source} has {classes} classes, but num_classes is {feed.num_classes}")
     require(feed.split == "train", f"the training layer reads the split {feed.split!r}; validation needs it on 'train'")

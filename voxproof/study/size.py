@@ -2,22 +2,18 @@
 
 import numpy as np
 
+from voxproof.encode.orientation import align
 from voxproof.io import Points
 from voxproof.scan.bounds import bounds
-from voxproof.scan.motion import subsample
-from voxproof.seeding import generator
 
 PERCENTILES = (1, 99)
-_HEADINGS = np.radians(np.arange(0, 180, 2))
-_DIRECTIONS = np.stack([np.cos(_HEADINGS), np.sin(_HEADINGS)], axis=1)
 
 
 def upright_box(points: Points) -> np.ndarray:
     """The length, width and height of the upright box with the least footprint, whatever the object's heading."""
-    low, high = bounds(points)
-    sides = np.ptp(_DIRECTIONS @ subsample(points, 4096, generator("box"))[:, :2].T, axis=1).reshape(2, -1)
-    width, length = np.sort(sides[:, sides.prod(axis=0).argmin()])
-    return np.array([length, width, high[2] - low[2]])
+    low, high = bounds(align(points))
+    sides = high - low
+    return np.array([sides[:2].max(), sides[:2].min(), sides[2]])
 
 
 def plausible(known: np.ndarray, labels: np.ndarray, boxes: np.ndarray, classes: int) -> np.ndarray:
@@ -44,14 +40,4 @@ def size_scores(known: np.ndarray, labels: np.ndarray, sizes: np.ndarray, classe
         own = known[labels == label]
         spread = np.cov(own.T, bias=True) + 1e-3 * np.eye(own.shape[1])
         scores[:, label] = multivariate_normal.logpdf(sizes, own.mean(axis=0), spread)
-    return scores
-
-
-def nearest_neighbour_scores(known: np.ndarray, labels: np.ndarray, queries: np.ndarray, classes: int) -> np.ndarray:
-    """(queries, classes): minus the city-block distance to the class's nearest known descriptor."""
-    from scipy.spatial.distance import cdist
-
-    scores = np.full((len(queries), classes), -np.inf)
-    for label in np.unique(labels):
-        scores[:, label] = -cdist(queries, known[labels == label], "cityblock").min(axis=1)
     return scores

@@ -73,7 +73,10 @@ def _open_run(folder: Path, plan: Plan, record: Record) -> Run:
         changed = [part for part, value in record.fingerprint.items() if earlier.fingerprint.get(part) != value]
         changed += [name for name in ("seed", "engine", "precision") if getattr(earlier, name) != getattr(record, name)]
         changed += ["number of iterations"] * (earlier.done > record.iterations)
-        require(not changed, f"{folder} holds a run with a different {' and '.join(changed)}: choose another --out")
+        own = f", or train {folder / 'solver.prototxt'} to carry it on" if {"net", "solver"} & set(changed) else ""
+        require(
+            not changed, f"{folder} holds a run with a different {' and '.join(changed)}: choose another --out{own}"
+        )
         record = earlier.replace(iterations=record.iterations, data=record.data)
     run = Run(folder, record)
     run.commit()

@@ -1,27 +1,23 @@
 """Many runs: each trial trains, evaluates and leaves one small result file, and is skipped when that is current."""
 
-import platform
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from voxproof import cache
 from voxproof.corrupt import Corruption
 from voxproof.encode.base import BaseEncoding
 from voxproof.engines import get_engine
 from voxproof.engines.base import Engine
 from voxproof.io.atomic import write_text
 from voxproof.nets.recipes import Recipe
-from voxproof.parallel import cores, run_trainings
+from voxproof.parallel import run_trainings
 from voxproof.progress import log
 from voxproof.seeding import digest
 from voxproof.settings import Settings
 from voxproof.study.data import fingerprint
+from voxproof.study.estimate import duration, seconds_each
 from voxproof.study.evaluation import DRAWS, evaluate, measure
 from voxproof.study.export import export
 from voxproof.study.model import load_model
@@ -32,7 +28,6 @@ from voxproof.study.stored import read_stored
 from voxproof.study.training import TRAIN_SAMPLE, new_record, train
 
 FORMAT = 1
-_PROBE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -117,31 +112,12 @@ def _prepare(bench: Bench, trial: Trial) -> tuple[Engine, Plan, str, bool]:
     return engine, plan, key, path.exists() and Result.load(path).key == key
 
 
-def _seconds_each(engine: Engine, plan: Plan, recipe: Recipe) -> list[float]:
-    """For a training step and for scoring an object, timed once on this machine."""
-    path = cache.entry("speeds", platform.node(), cores(), engine.name, engine.precision, str(recipe.net()))
-    if not path.exists():
-        tested = recipe.feed.for_validation()
-        inputs = [np.zeros(shape, np.float32) for shape in tested.shapes[: len(tested.encoding.shapes)]]
-        with TemporaryDirectory() as folder, engine.trainer(plan.net, plan.solver, Path(folder), 0) as trainer:
-            timings = []
-            for work, objects in ((trainer.step, 1), (lambda: trainer.predict(inputs), len(inputs[0]))):
-                work()  # The first call compiles and allocates.
-                start, calls = time.perf_counter(), 0
-                while not calls or (time.perf_counter() - start < _PROBE_SECONDS and calls < plan.solver.max_iter):
-                    work()
-                    calls += 1
-                timings.append((time.perf_counter() - start) / calls / objects)
-        write_text(path, " ".join(map(str, timings)))
-    return [float(word) for word in path.read_text().split()]
-
-
 def _seconds_left(bench: Bench, trial: Trial) -> float:
     engine, plan, _, current = _prepare(bench, trial)
     if current:
         return 0
     engine.check(plan.net, plan.solver)
-    step, scoring = _seconds_each(engine, plan, trial.recipe)
+    step, scoring = seconds_each(engine, plan, trial.recipe)
     started = (bench.run_folder(trial) / "run.json").exists()
     steps = max(0, trial.iterations - (Run.open(bench.run_folder(trial)).record.done if started else 0))
     tested = len(plan.dataset.test)
@@ -189,17 +165,13 @@ def run_trial(bench: Bench, trial: Trial) -> Result:
     return result
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{max(1, round(seconds / 60))} min"
-
-
 def run_trials(bench: Bench, trials: Sequence[Trial], cluster: str | None = None) -> list[Result]:
     """Say how long the trials should take, and run them. A cluster's workers must see the same folders."""
     bench = Bench(bench.data.absolute(), bench.folder.absolute(), bench.engine, bench.precision)
     left = list(run_trainings(partial(_seconds_left, bench), trials, cluster))
     if any(left):
         count = sum(map(bool, left))
-        log.info("%d of %d runs to go. Expect about %s on one device.", count, len(trials), _duration(sum(left)))
+        log.info("%d of %d runs to go. Expect about %s on one device.", count, len(trials), duration(sum(left)))
     return list(run_trainings(partial(run_trial, bench), trials, cluster))
 
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from voxproof.io import Dataset
-from voxproof.papers.experiment import Experiment, Request, write_outputs
+from voxproof.papers.common import Experiment, Request, write_outputs
 from voxproof.papers.fusion import data, schedules
 from voxproof.papers.fusion.measured import Measured
 from voxproof.papers.fusion.measuring import Measurer
@@ -35,24 +34,25 @@ EXPERIMENTS = {name: Experiment(summary, nets, [name]) for name, (summary, nets)
 def run(experiment: Experiment, request: Request) -> list[Path]:
     plan, folder = SCHEDULES[request.schedule], request.out / "fusion"
     if request.iterations:
-        plan = replace(plan, short=request.iterations, long=request.iterations)
+        plan = replace(plan, views=request.iterations, volumes=request.iterations, others=request.iterations)
     clouds = data.metric_clouds(request.data, request.units, folder / "clouds", request.cluster)
     real = data.real_scans(request.scans, clouds) if request.scans else None
 
     @cache
-    def scans() -> Dataset:
+    def scans() -> data.Scans:
         return real or data.simulated_scans(clouds, folder / "scans", request.cluster)
 
     def wanted(*names: str) -> bool:
         return any(f"fusion-{name}" in experiment.outputs for name in names)
 
     bench = Bench(clouds.root, folder, request.engine, request.precision)
-    nets = by_recipe(run_trials(bench, plan.trials(experiment.nets), request.cluster))
-    measurer, headline = Measurer(bench, clouds, nets), [net for net in HEADLINE if net in nets]
+    trials = {trial.recipe.name: trial for trial in plan.trials(experiment.nets)}
+    nets = by_recipe(run_trials(bench, [*trials.values()], request.cluster))
+    measurer, headline = Measurer(bench, clouds, trials, nets), [net for net in HEADLINE if net in nets]
     measured = Measured(
         nets,
-        scans=measurer.on_scans(headline, scans()) if wanted("table1", "figure5") else None,
-        sweeps=measurer.sweeps(headline, plan.draws) if wanted("robustness") else None,
+        scans={net: measurer.on_scans(net, scans()) for net in headline if wanted("table1", "figure5")},
+        sweeps={net: measurer.sweep(net, plan.draws) for net in headline if wanted("robustness")},
         pruning=measurer.pruning(scans()) if wanted("table4") else None,
         size=measurer.size_alone() if wanted("controls", "volume") else None,
     )

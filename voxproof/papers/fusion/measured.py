@@ -4,21 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from voxproof.papers.fusion.schedules import HEADLINE
 from voxproof.papers.stored import Stored
 from voxproof.study.results import Evaluation
 from voxproof.study.trials import Result, by_recipe, load_results
 
 
-class Evaluations(Stored, frozen=True):
-    by_net: dict[str, Evaluation]
+class OnScans(Stored, frozen=True):
+    FILE: ClassVar[str] = "scans-{}.json"
+    evaluation: Evaluation
+    simulated: bool
 
 
-class OnScans(Evaluations, frozen=True):
-    FILE: ClassVar[str] = "scans.json"
-
-
-class Sweeps(Evaluations, frozen=True):
-    FILE: ClassVar[str] = "sweeps.json"
+class Sweep(Stored, frozen=True):
+    FILE: ClassVar[str] = "sweep-{}.json"
+    evaluation: Evaluation
 
 
 class Pruning(Stored, frozen=True):
@@ -26,6 +26,7 @@ class Pruning(Stored, frozen=True):
 
     FILE: ClassVar[str] = "pruning.json"
     by_method: dict[str, tuple[float, ...]]
+    simulated: bool
 
 
 class SizeAlone(Stored, frozen=True):
@@ -38,12 +39,13 @@ class SizeAlone(Stored, frozen=True):
 @dataclass(frozen=True)
 class Measured:
     nets: dict[str, Result]
-    scans: OnScans | None = None
-    sweeps: Sweeps | None = None
-    pruning: Pruning | None = None
-    size: SizeAlone | None = None
+    scans: dict[str, OnScans]
+    sweeps: dict[str, Sweep]
+    pruning: Pruning | None
+    size: SizeAlone | None
 
     @classmethod
     def load(cls, folder: Path) -> "Measured":
-        nets = by_recipe(load_results(folder))
-        return cls(nets, OnScans.find(folder), Sweeps.find(folder), Pruning.find(folder), SizeAlone.find(folder))
+        scans = {net: on_scans for net in HEADLINE if (on_scans := OnScans.find(folder, net))}
+        sweeps = {net: sweep for net in HEADLINE if (sweep := Sweep.find(folder, net))}
+        return cls(by_recipe(load_results(folder)), scans, sweeps, Pruning.find(folder), SizeAlone.find(folder))

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from voxproof.corrupt import Corruption
-from voxproof.encode.descriptors import DESCRIPTORS
+from voxproof.encode.descriptors import DESCRIPTORS, nearest_neighbour_scores
 from voxproof.io import Dataset, Item, Points
-from voxproof.papers.fusion.measured import OnScans, Pruning, SizeAlone, Sweeps
+from voxproof.papers.fusion.data import Scans
+from voxproof.papers.fusion.measured import OnScans, Pruning, SizeAlone, Sweep
 from voxproof.papers.fusion.schedules import MVCNN, SWEEP
 from voxproof.papers.stored import FORMAT
 from voxproof.parallel import run_jobs
@@ -21,7 +22,7 @@ from voxproof.study.evaluation import Sampling, measure
 from voxproof.study.model import Model, load_model
 from voxproof.study.results import Evaluation
 from voxproof.study.sweep import score_items
-from voxproof.study.trials import Bench, Result
+from voxproof.study.trials import Bench, Result, Trial
 
 
 def _labels(items: Sequence[Item]) -> np.ndarray:
@@ -47,37 +48,35 @@ class Measurer:
 
     bench: Bench
     clouds: Dataset
+    trials: dict[str, Trial]
     nets: dict[str, Result]
 
     def _model(self, name: str) -> Model:
-        folder = self.bench.folder / "runs" / f"{name}-seed{self.nets[name].record.seed}"
-        return load_model(folder, self.bench.engine, self.bench.precision, units="m")
+        return load_model(self.bench.run_folder(self.trials[name]), self.bench.engine, self.bench.precision, units="m")
 
     def _key(self, tested: Dataset, names: Iterable[str], *settings: object) -> str:
         data = fingerprint(self.clouds), fingerprint(tested, ["test"])
         return digest(data, [self.nets[name].key for name in names], settings)
 
-    def _evaluations(
-        self, names: Sequence[str], tested: Dataset, corruptions: Sequence[Corruption] = (), draws: int = 1
-    ) -> dict[str, Evaluation]:
-        evaluations = {}
-        for name in names:
-            with self._model(name) as model:
-                evaluation = measure(name, model.scorer, model.encoding, tested, corruptions, Sampling(draws))
-            evaluations[name] = evaluation.replace(data="", objects=(), engine=model.engine)
-        return evaluations
+    def _evaluation(self, name: str, tested: Dataset, corruptions: Sequence[Corruption], draws: int) -> Evaluation:
+        with self._model(name) as model:
+            evaluation = measure(name, model.scorer, model.encoding, tested, corruptions, Sampling(draws))
+        return evaluation.replace(data="", objects=(), engine=model.engine)
 
-    def on_scans(self, names: Sequence[str], scans: Dataset) -> OnScans:
-        key = self._key(scans, names)
-        return OnScans.current(self.bench.results, key) or OnScans(
-            format=FORMAT, key=key, by_net=self._evaluations(names, scans)
-        ).save(self.bench.results)
+    def on_scans(self, name: str, scans: Scans) -> OnScans:
+        key = self._key(scans.dataset, [name])
+        if found := OnScans.current(self.bench.results, key, name):
+            return found
+        evaluation = self._evaluation(name, scans.dataset, (), 1)
+        stored = OnScans(format=FORMAT, key=key, evaluation=evaluation, simulated=scans.simulated)
+        return stored.save(self.bench.results, name)
 
-    def sweeps(self, names: Sequence[str], draws: int) -> Sweeps:
-        key = self._key(self.clouds, names, [each.to_json() for each in SWEEP], draws)
-        return Sweeps.current(self.bench.results, key) or Sweeps(
-            format=FORMAT, key=key, by_net=self._evaluations(names, self.clouds, SWEEP, draws)
-        ).save(self.bench.results)
+    def sweep(self, name: str, draws: int) -> Sweep:
+        key = self._key(self.clouds, [name], [each.to_json() for each in SWEEP], draws)
+        if found := Sweep.current(self.bench.results, key, name):
+            return found
+        evaluation = self._evaluation(name, self.clouds, SWEEP, draws)
+        return Sweep(format=FORMAT, key=key, evaluation=evaluation).save(self.bench.results, name)
 
     def size_alone(self) -> SizeAlone:
         key = self._key(self.clouds, ())
@@ -92,15 +91,15 @@ class Measurer:
         }
         return SizeAlone(format=FORMAT, key=key, by_input=accuracies).save(self.bench.results)
 
-    def pruning(self, scans: Dataset) -> Pruning:
-        key = self._key(scans, [MVCNN])
+    def pruning(self, scans: Scans) -> Pruning:
+        key = self._key(scans.dataset, [MVCNN])
         if found := Pruning.current(self.bench.results, key):
             return found
-        train, classes, tests = self.clouds.train, len(self.clouds.classes), (self.clouds.test, scans.test)
+        train, classes, tests = self.clouds.train, len(self.clouds.classes), (self.clouds.test, scans.dataset.test)
         labels, scores = _labels(train), {}
         for name, describe in DESCRIPTORS.items():
             known = _each(describe, train)
-            scores[name] = [size.nearest_neighbour_scores(known, labels, _each(describe, x), classes) for x in tests]
+            scores[name] = [nearest_neighbour_scores(known, labels, _each(describe, x), classes) for x in tests]
         with self._model(MVCNN) as model:
             scores[MVCNN] = [score_items(model.scorer, model.encoding, items) for items in tests]
         known = _boxes(train)
@@ -113,4 +112,4 @@ class Measurer:
             )
             for name, both in scores.items()
         }
-        return Pruning(format=FORMAT, key=key, by_method=accuracies).save(self.bench.results)
+        return Pruning(format=FORMAT, key=key, by_method=accuracies, simulated=scans.simulated).save(self.bench.results)

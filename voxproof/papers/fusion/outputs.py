@@ -1,17 +1,17 @@
 """The modal fusion paper's tables and figure, with ours on size and robustness. All are in average class accuracy."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from voxproof.papers.experiment import NOT_RUN
+from voxproof.papers.common import NOT_RUN
 from voxproof.papers.fusion import published, schedules
-from voxproof.papers.fusion.measured import Measured
+from voxproof.papers.fusion.measured import Measured, OnScans, Pruning
 from voxproof.papers.fusion.schedules import BASELINES, FIGURE_5, HEADLINE, METRIC, MVCNN, VIEWS, VOLUME
 from voxproof.report.figures import colour, panels
-from voxproof.report.markup import Cell, Table, span
+from voxproof.report.markup import Cell, Table, shown, span
 from voxproof.report.tables import class_table, condition
 from voxproof.study.metrics import class_interval
 from voxproof.study.results import Evaluation
@@ -25,7 +25,13 @@ def _on_cad(measured: Measured, net: str) -> Evaluation | None:
 
 
 def _on_scans(measured: Measured, net: str) -> Evaluation | None:
-    return measured.scans.by_net.get(net) if measured.scans else None
+    return measured.scans[net].evaluation if net in measured.scans else None
+
+
+def _scans(sources: Iterable[OnScans | Pruning | None]) -> str:
+    """What to call the scans behind these results."""
+    kinds = {"simulated" if each.simulated else "real" for each in sources if each}
+    return f"{' and '.join(sorted(kinds))} scans".strip()
 
 
 def _accuracy(evaluation: Evaluation | None) -> Cell:
@@ -49,7 +55,8 @@ def table1(measured: Measured) -> Table:
         for name in recalls[0]
     ]
     rows.append(("class average", *map(_accuracy, ours), *(published.ON_SCANS[net] for net in nets)))
-    return Table(("class", *nets, "paper: MVCNN", "paper: fusion"), rows, f"Recall on scans. {_OTHER_DATA}")
+    note = f"Recall on {_scans(map(measured.scans.get, nets))}. {_OTHER_DATA}"
+    return Table(("class", *nets, "paper: MVCNN", "paper: fusion"), rows, note)
 
 
 def comparison(title: str, nets: Mapping[str, str], measured: Measured) -> Table:
@@ -65,7 +72,8 @@ def comparison(title: str, nets: Mapping[str, str], measured: Measured) -> Table
 def table4(measured: Measured) -> Table:
     ours = measured.pruning.by_method if measured.pruning else {}
     rows = [(method, *ours.get(method, (NOT_RUN,) * 4), *theirs) for method, theirs in published.TABLE_4.items()]
-    header = ("method", "CAD", "CAD, pruned", "scans", "scans, pruned", "paper: CAD", "paper: CAD, pruned")
+    scans = _scans([measured.pruning])
+    header = ("method", "CAD", "CAD, pruned", scans, f"{scans}, pruned", "paper: CAD", "paper: CAD, pruned")
     return Table(header, rows, _OTHER_DATA)
 
 
@@ -78,15 +86,24 @@ def figure5_table(measured: Measured) -> Table:
             published.ON_CAD.get(net),
             published.ON_SCANS.get(net),
         )
-        for net in sorted(HEADLINE, key=lambda net: ("views" in net or net == MVCNN, net.startswith("fusion"), net))
+        for net in HEADLINE
     ]
-    header = ("net", "CAD", "95% interval", "scans", "95% interval", "paper: CAD", "paper: scans")
+    header = (
+        "net",
+        "CAD",
+        "95% interval",
+        _scans(measured.scans.values()),
+        "95% interval",
+        "paper: CAD",
+        "paper: scans",
+    )
     return Table(header, rows, f"{_INTERVALS} {_OTHER_DATA}")
 
 
 def figure5(measured: Measured) -> Figure:
     figure, each_axes = panels(2)
-    for axes, (title, find) in zip(each_axes, {"CAD models": _on_cad, "scans": _on_scans}.items(), strict=True):
+    sources = {"CAD models": _on_cad, _scans(measured.scans.values()): _on_scans}
+    for axes, (title, find) in zip(each_axes, sources.items(), strict=True):
         for place, net in enumerate(FIGURE_5):
             if evaluation := find(measured, net):
                 value = evaluation.rows[0].class_accuracy
@@ -98,11 +115,12 @@ def figure5(measured: Measured) -> Figure:
     return figure
 
 
-def _gain(ours: Evaluation | None, base: Evaluation | None) -> tuple[Cell, Cell]:
+def _gain(ours: Evaluation | None, base: Evaluation | None) -> Cell:
     if not (ours and base):
-        return None, None
+        return None
     differences = ours.rows[0].per_object - base.rows[0].per_object
-    return ours.rows[0].class_accuracy - base.rows[0].class_accuracy, span(class_interval(differences, ours.labels))
+    gain = ours.rows[0].class_accuracy - base.rows[0].class_accuracy
+    return f"{shown(gain)} {span(class_interval(differences, ours.labels))}"
 
 
 def _size_note(measured: Measured) -> str:
@@ -114,10 +132,11 @@ def controls(measured: Measured) -> Table:
     rows = []
     for net, baseline in BASELINES.items():
         base, metric, free = (_on_cad(measured, name) for name in (baseline, net + METRIC, net))
-        rows.append((net, baseline, *map(_accuracy, (base, metric, free)), *_gain(metric, base), *_gain(free, base)))
-    accuracies = ("baseline's", "with metres", "without")
-    header = ("net", "baseline", *accuracies, "gain with metres", "95% interval", "gain without", "95% interval")
-    return Table(header, rows, f"{_size_note(measured)} Intervals are paired over test objects.")
+        gains = (_gain(metric, base), _gain(free, base), _gain(metric, free))
+        rows.append((net, baseline, *map(_accuracy, (base, free, metric)), *gains))
+    accuracies = ("baseline's", "without size", "with metres")
+    header = ("net", "baseline", *accuracies, "whole gain", "gain without size", "gain from size")
+    return Table(header, rows, f"{_size_note(measured)} Gains have 95% intervals, paired over test objects.")
 
 
 def volume(measured: Measured) -> Table:
@@ -126,7 +145,7 @@ def volume(measured: Measured) -> Table:
 
 
 def robustness(measured: Measured) -> Table:
-    sweeps = measured.sweeps.by_net if measured.sweeps else {}
+    sweeps = {net: sweep.evaluation for net, sweep in measured.sweeps.items()}
     rows = [
         (condition(alike[0].kind, alike[0].level), *(row.class_accuracy for row in alike))
         for alike in zip(*(each.rows for each in sweeps.values()), strict=True)

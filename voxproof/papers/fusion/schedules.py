@@ -30,18 +30,19 @@ POOLINGS = {"softmax sum": "views-nh-metric", "max": "views-nh-max-metric", "Net
 FIGURE_5 = (VOXNET, VOLUME + METRIC, MVCNN, VIEWS + METRIC)
 BASELINES = {"views-h": "views-i", "views-nh": "views-n", VIEWS: MVCNN, VOLUME: VOXNET}
 """For each net with heights, the one without that the paper measures its gain from."""
-HEADLINE = (*FIGURE_5, VOLUME, VIEWS)
+HEADLINE = (VOXNET, VOLUME, VOLUME + METRIC, MVCNN, VIEWS, VIEWS + METRIC)
 SWEEP = tuple(parse_corruptions((10, 20, 30), ("1%", "2%", "5%"), "xyz"))
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The `HEADLINE` nets train for `long` iterations, and those that only a table compares for `short`."""
+    """The iterations of the `HEADLINE` nets on `views` and on `volumes`, and of the `others`, which tables compare."""
 
     view_size: int
     volume_size: int
-    short: int
-    long: int
+    views: int
+    volumes: int
+    others: int
     draws: int
     shrunk: bool = False
 
@@ -49,18 +50,19 @@ class Schedule:
         return [self._trial(name) for name in dict.fromkeys(names)]
 
     def _trial(self, name: str) -> Trial:
-        chosen, iterations = recipe(name.removesuffix(METRIC)), self.long if name in HEADLINE else self.short
+        chosen = recipe(name.removesuffix(METRIC))
         encoding = chosen.feed.encoding
         assert isinstance(encoding, Views | Volume)
-        size = self.view_size if isinstance(encoding, Views) else self.volume_size
+        size, long = (self.view_size, self.views) if isinstance(encoding, Views) else (self.volume_size, self.volumes)
+        iterations, checks = (long, 4) if name in HEADLINE else (self.others, 2)
         encoding = encoding.replace(size=size, units="m" if name.endswith(METRIC) else None)
-        feed, checks = chosen.feed.replace(encoding=encoding), 4 if name in HEADLINE else 2
+        feed = chosen.feed.replace(encoding=encoding)
         chosen = replace(chosen, name=name, feed=feed, check_every=-(-iterations // checks))
         return Trial(chosen.shrunk() if self.shrunk else chosen, 0, iterations, track_test=False)
 
 
 SCHEDULES = {
-    "paper": Schedule(128, 32, 30_000, 30_000, 5),
-    "cpu": Schedule(48, 24, 1_200, 4_000, 2),
-    "tiny": Schedule(16, 12, 2, 2, 1, shrunk=True),
+    "paper": Schedule(128, 32, 30_000, 30_000, 30_000, 5),
+    "cpu": Schedule(48, 24, 4_000, 3_000, 1_000, 2),
+    "tiny": Schedule(16, 12, 2, 2, 2, 1, shrunk=True),
 }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from voxproof.papers.experiment import NOT_RUN
+from voxproof.papers.common import NOT_RUN
 from voxproof.papers.occlusion.measured import CLEAN, Condition, Measured, Runs
 from voxproof.papers.occlusion.schedules import NET_3D, OCCLUSIONS
 from voxproof.papers.occlusion.tables import BEST_NET, CONTROLS, NOISES, SMALL_NET, describe

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from voxproof.papers.experiment import NOT_RUN
+from voxproof.papers.common import NOT_RUN
 from voxproof.papers.occlusion.measured import CLEAN, Measured, Runs
 from voxproof.papers.occlusion.published import AUTHORS
 from voxproof.papers.occlusion.schedules import OCCLUSIONS, SIGMAS

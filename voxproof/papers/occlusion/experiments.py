@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from voxproof.engines import get_engine
 from voxproof.io import index
 from voxproof.nets.recipes import FUTURE_WORK, PAPER_CELLS
-from voxproof.papers.experiment import Experiment, Request, write_outputs
+from voxproof.papers.common import Experiment, Request, write_outputs
 from voxproof.papers.occlusion import pictures
 from voxproof.papers.occlusion.leak import measure_leak
 from voxproof.papers.occlusion.measured import Measured

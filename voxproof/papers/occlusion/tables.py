@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from voxproof.nets.recipes import FUTURE_WORK, PAPER_CELLS
-from voxproof.papers.experiment import NOT_RUN
+from voxproof.papers.common import NOT_RUN
 from voxproof.papers.occlusion import published
 from voxproof.papers.occlusion.measured import CLEAN, ORIGIN, Condition, Measured, Runs
 from voxproof.papers.occlusion.published import AUTHORS, Published
