@@ -1,86 +1,72 @@
-"""A mesh to a cloud on one core, beside Embree and PCL: `python benchmarks/conversion.py MESHES`.
+"""A mesh file to a cloud file, with the paper's settings."""
 
-Needs the `bench` extra, and for PCL's row `pcl-tools` and `xvfb`.
-"""
-
-import argparse
-import os
 import shutil
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import VOXPROOF, print_header, print_machine, print_row, run, seconds
 from embreex import mesh_construction, rtcore_scene
+from scipy.spatial import KDTree
 
-from voxproof.io import find_files, read_mesh, write_mesh
+import voxproof
+from benchmarks.inputs import Inputs
+from benchmarks.peers import scripts
+from benchmarks.timing import VOXPROOF, Bench, Work, command, script
+from voxproof.io import read_cloud, read_mesh, write_mesh
 from voxproof.scan.cameras import sphere_cameras
-from voxproof.scan.convert import convert
 from voxproof.scan.scanner import PRESETS, stage, surface_hits
 
+_PAPER = PRESETS["paper"]
+_SEARCHED = 40
 
-def ours(path: Path, folder: Path) -> float:
-    """From the OFF file to the PCD file, with the median of three times."""
-    return float(
-        np.median(
-            [seconds(partial(convert, path, folder / f"{n}-{path.stem}.pcd", PRESETS["paper"])) for n in range(3)]
-        )
+
+def _ours(inputs: Inputs, path: Path) -> Work:
+    return inputs.writing(".pcd", lambda out: voxproof.convert(path, out, _PAPER))
+
+
+def _same_cloud(ours: Path, theirs: Path) -> bool:
+    """The filters' cells may start at different corners, so nearly every point must have another within two cells."""
+    one, other = (read_cloud(path).points for path in (ours, theirs))
+    gaps = (KDTree(a).query(b[::20])[0] for a, b in ((one, other), (other, one)))
+    return all(np.quantile(gap, 0.99) < 2 * (_PAPER.leaf or 0) for gap in gaps)
+
+
+def _hits(path: Path) -> int:
+    return len(surface_hits(stage(read_mesh(path))))
+
+
+def _against_rays(bench: Bench, inputs: Inputs, work: str, given: str, path: Path) -> None:
+    """Embree only casts the same rays into a scene that is already built, and is judged by its count of hits."""
+    cameras, mesh, scene = sphere_cameras(), stage(read_mesh(path)).mesh, rtcore_scene.EmbreeScene()
+    directions = np.concatenate([camera.rays() for camera in cameras]).astype(np.float32)
+    origins = np.repeat([camera.eye for camera in cameras], _PAPER.resolution**2, axis=0).astype(np.float32)
+    mesh_construction.TriangleMesh(scene, mesh.vertices.astype(np.float32), mesh.faces)
+    peers = {"Embree": partial(scene.run, origins, directions)}
+    bench.compare(
+        work, given, _ours(inputs, path), peers, lambda _, faces: abs((faces >= 0).sum() / _hits(path) - 1) < 1e-4
     )
 
 
-def embree(path: Path, origins: np.ndarray, directions: np.ndarray) -> tuple[float, int, int]:
-    """The rays alone, with the scene built beforehand. Also Embree's count of hits, and ours."""
-    staged = stage(read_mesh(path))
-    scene = rtcore_scene.EmbreeScene()
-    mesh_construction.TriangleMesh(scene, staged.mesh.vertices.astype(np.float32), staged.mesh.faces)
-    hits = int((scene.run(origins, directions) >= 0).sum())
-    return seconds(partial(scene.run, origins, directions), 3), hits, len(surface_hits(staged))
+def _commands(bench: Bench, inputs: Inputs, given: str, path: Path, with_pcl: bool) -> None:
+    write_mesh(ply := inputs.new(".ply"), read_mesh(path))
+    peers = {"Open3D": inputs.writing(".pcd", lambda out: script("convert", path, out, _PAPER.leaf))}
+    if with_pcl and shutil.which("pcl_mesh2pcd") and shutil.which("xvfb-run"):
+        settings = ("-level", 1, "-resolution", _PAPER.resolution, "-leaf_size", _PAPER.leaf, "-no_vis_result")
+        peers["`pcl_mesh2pcd`"] = inputs.writing(
+            ".pcd", lambda out: command("xvfb-run", "-a", "pcl_mesh2pcd", ply, out, *settings)
+        )
+    ours = inputs.writing(".pcd", lambda out: command(*VOXPROOF, "convert", path, out, "--preset", "paper"))
+    bench.compare("`voxproof convert`", given, ours, peers, _same_cloud)
 
 
-def pcl(path: Path, folder: Path) -> float:
-    write_mesh(folder / "mesh.ply", read_mesh(path))
-    settings = ("-level", 1, "-resolution", 256, "-leaf_size", 0.7, "-no_vis_result")
-    return run("xvfb-run", "-a", "pcl_mesh2pcd", folder / "mesh.ply", folder / "pcl.pcd", *settings).seconds
-
-
-def compare(files: list[Path], pcl_count: int, folder: Path) -> None:
-    cameras = sphere_cameras()
-    directions = np.concatenate([camera.rays() for camera in cameras]).astype(np.float32)
-    origins = np.repeat([camera.eye for camera in cameras], 256**2, axis=0).astype(np.float32)
-    ours(files[0], folder / "warm")
-    mine = np.array([ours(path, folder) for path in files])
-    theirs, their_hits, our_hits = np.array([embree(path, origins, directions) for path in files]).T
-    print_header(("Peer", "Meshes", "Peer, s a mesh", "voxproof, s a mesh", "Ratio", "Worst mesh"))
-
-    def row(name: str, peer: np.ndarray) -> None:
-        same = mine[: len(peer)]
-        ratios = (f"{peer.sum() / same.sum():.1f}x", f"{(peer / same).min():.1f}x")
-        print_row(name, len(peer), f"{peer.mean():.3f}", f"{same.mean():.4f}", *ratios)
-
-    row("Embree, rays only", theirs)
-    if pcl_count and shutil.which("pcl_mesh2pcd") and shutil.which("xvfb-run"):
-        row("`pcl_mesh2pcd`", np.array([pcl(path, folder) for path in files[:pcl_count]]))
-    print(f"\nHits differ from Embree's by at most {np.abs(our_hits / their_hits - 1).max():.4%}.")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("meshes", type=Path)
-    parser.add_argument("--sample", type=int, default=40, help="meshes to time beside Embree")
-    parser.add_argument("--pcl", type=int, default=2, help="how many of them to give PCL")
-    parser.add_argument("--whole", action="store_true", help="also time `voxproof convert` on all, on every core")
-    options = parser.parse_args()
-    files = find_files(options.meshes)
-    print_machine()
-    with TemporaryDirectory() as scratch:
-        if options.whole:
-            cost = run(*VOXPROOF, "convert", options.meshes, Path(scratch, "all"), "--preset", "paper")
-            print(f"All {len(files):,} meshes: {cost.seconds:.0f} s, {cost.gigabytes:.2f} GB\n")
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        sample = np.random.default_rng(0).permutation(len(files))[: options.sample]
-        compare([files[number] for number in sample], options.pcl, Path(scratch))
-
-
-if __name__ == "__main__":
-    main()
+def run(bench: Bench, inputs: Inputs) -> None:
+    for given, path in inputs.meshes.items():
+        peer = inputs.writing(".pcd", partial(scripts.convert, path, leaf=_PAPER.leaf))
+        bench.compare("`convert()`", given, _ours(inputs, path), {"Open3D": peer}, _same_cloud)
+    if bench.wants(work := "`convert()`, against the rays alone"):
+        # The more rays hit, the more there is to filter, which Embree is spared.
+        fullest = {f"most hits of {_SEARCHED} meshes": max(inputs.sample[:_SEARCHED], key=_hits)}
+        for given, path in (inputs.meshes | fullest).items():
+            _against_rays(bench, inputs, work, given, path)
+    for number, (given, path) in enumerate(inputs.meshes.items()):
+        _commands(bench, inputs, given, path, with_pcl=number == 0)

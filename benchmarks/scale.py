@@ -1,10 +1,12 @@
-"""Work at the usual size and at ten times that: `python benchmarks/scale.py`. It makes its own inputs.
+"""Work at the usual size and at ten times that: `python -m benchmarks.scale`. It makes its own inputs.
 
 Each size has a process of its own and an empty cache, and is timed after a first round on a tiny input.
 """
 
 import json
 import os
+import resource
+import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -12,13 +14,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from common import print_header, print_machine, print_row, run, seconds
 
 import voxproof
+from benchmarks.results import markdown_header, markdown_row
+from benchmarks.timing import command, processor, wall_seconds
 from voxproof.io import Mesh, write_cloud, write_mesh
+from voxproof.parallel import cores
 
 Timings = dict[str, float]
 _STEPS = 20
+_MEMORY = "Peak memory"
 
 
 def write_objects(folder: Path, count: int) -> None:
@@ -30,12 +35,12 @@ def write_objects(folder: Path, count: int) -> None:
 
 def time_objects(folder: Path) -> Timings:
     train = partial(voxproof.train, "adaptive-binary-32", folder / "data", folder / "run", iterations=_STEPS)
-    whole = seconds(train)
+    whole = wall_seconds(train)
     steps = train().record.checks[0].step_seconds
     return {
         f"`train`: {_STEPS} steps": steps,
         "`train`: reading every file, and validating": whole - steps,
-        "`evaluate`, clean": seconds(partial(voxproof.evaluate, folder / "run", folder / "data", [])),
+        "`evaluate`, clean": wall_seconds(partial(voxproof.evaluate, folder / "run", folder / "data", [])),
     }
 
 
@@ -44,8 +49,7 @@ def write_points(folder: Path, count: int) -> None:
 
 
 def _median_of_three(work: Callable[[Path], object], folder: Path, suffix: str) -> float:
-    outputs = (folder / f"{number}{suffix}" for number in range(3))
-    return seconds(lambda: work(next(outputs)), 3)
+    return statistics.median(wall_seconds(partial(work, folder / f"{number}{suffix}")) for number in range(3))
 
 
 def time_points(folder: Path) -> Timings:
@@ -85,21 +89,22 @@ def measure(unit: str, count: int) -> Timings:
             os.environ["VOXPROOF_CACHE"] = str(Path(scratch, "cache"))
             write(Path(scratch), size)
             timings = time_work(Path(scratch))
-    return timings
+    return timings | {_MEMORY: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}
 
 
 def main() -> None:
     if len(sys.argv) == 3:
         print(json.dumps(measure(sys.argv[1], int(sys.argv[2]))))
         return
-    print_machine()
-    print_header(("Input", "Work", "Usual size", "Ten times", "Ratio"))
+    print(f"{processor()}, {cores()} cores\n")
+    print(markdown_header("Input", "Work", "Usual size", "Ten times", "Ratio"))
     for unit, (_, _, usual) in CASES.items():
-        small, large = (run(sys.executable, __file__, unit, count) for count in (usual, 10 * usual))
-        rows = [(name, time, json.loads(large.output)[name], "s") for name, time in json.loads(small.output).items()]
-        for name, before, after, measure_unit in (*rows, ("Peak memory", small.gigabytes, large.gigabytes, "GB")):
-            cells = (f"{value:.3g} {measure_unit}" for value in (before, after))
-            print_row(f"{usual:,} and {10 * usual:,} {unit}", name, *cells, f"{after / before:.1f}x")
+        small, large = (json.loads(command(sys.executable, "-m", __spec__.name, unit, n)) for n in (usual, 10 * usual))
+        for name in small:
+            cells = (f"{each[name]:.3g} {'GB' if name == _MEMORY else 's'}" for each in (small, large))
+            print(
+                markdown_row(f"{usual:,} and {10 * usual:,} {unit}", name, *cells, f"{large[name] / small[name]:.1f}x")
+            )
 
 
 if __name__ == "__main__":

@@ -203,3 +203,10 @@ for path in sorted(pathlib.Path().glob("bad*")):
     lines = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).splitlines()
     for line, expected in zip(lines, ["[]", "truncated", "does not hold", "truncated"], strict=True):
         assert expected in line
+
+
+@pytest.mark.parametrize("gap", ["4,,6,0", ",5,6,0"])
+def test_an_empty_cell_in_an_otherwise_plain_table_does_not_shift_the_columns(tmp_path, gap):
+    (tmp_path / "a.csv").write_text(f"1,2,3,0\n{gap}\n7,8,9,0\n")
+    cloud = read_cloud(tmp_path / "a.csv")
+    assert cloud.points.tolist() == [[1, 2, 3], [7, 8, 9]] and cloud.dropped == 1

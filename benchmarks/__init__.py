@@ -1,0 +1,1 @@
+"""Every feature timed beside its peers. docs/speed.md has the method and the results."""
