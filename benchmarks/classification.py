@@ -8,7 +8,6 @@ from benchmarks.inputs import SMALL, Inputs
 from benchmarks.peers.scripts import Exported
 from benchmarks.timing import VOXPROOF, Bench, command, script
 from voxproof.study.model import DEFAULT_MODEL
-from voxproof.study.model_files import shipped_models
 
 _PEER = "ONNX Runtime"
 
@@ -18,15 +17,14 @@ def run(bench: Bench, inputs: Inputs) -> None:
     loaded, new = "`Model.classify`, once loaded", "`voxproof classify`"
     if not bench.wants(loaded, new):
         return
-    name = DEFAULT_MODEL if DEFAULT_MODEL in shipped_models() else voxproof.export(inputs.run("scan"), inputs.new())
-    folder = voxproof.export(name, inputs.new()) if name == DEFAULT_MODEL else name
-    with voxproof.load_model(name) as model:
+    folder = voxproof.export(DEFAULT_MODEL, inputs.new())
+    with voxproof.load_model() as model:
         for count in (SMALL, 100_000):
             given, points = f"{count:,} points", inputs.cloud(count)
             # Most of the time is ONNX Runtime's on both sides, so the goal is the limit.
             ours, peer = partial(model.classify, points), partial(Exported(folder).classify, points)
             bench.compare(loaded, given, ours, {_PEER: peer}, lambda a, b: a.label == b, {_PEER: 0}, limit=0.01)
             path = inputs.file(points)
-            ours_new = partial(command, *VOXPROOF, "classify", path, "--model", name)
+            ours_new = partial(command, *VOXPROOF, "classify", path)
             peers = {_PEER: partial(script, "classify", path, folder)}
             bench.compare(new, given, ours_new, peers, lambda a, b: f": {b.strip()} " in a, limit=1.5)

@@ -9,7 +9,7 @@ import numpy as np
 
 import voxproof
 from voxproof.io import Item, Points, as_points, index, read_mesh, write_cloud
-from voxproof.scan.convert import points_of
+from voxproof.scan.loading import points_of
 from voxproof.scan.motion import subsample
 from voxproof.scan.scanner import stage, surface_hits
 from voxproof.seeding import generator

@@ -1,6 +1,7 @@
 """Numba, with less start-up."""
 
 import sys
+from functools import partial
 
 import numba
 
@@ -14,8 +15,11 @@ if _BLAS not in sys.modules:
     finally:
         del sys.modules[_BLAS]
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+compiled = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+kernel = compiled()
 """Compiled once, and run without the interpreter's lock.
 
 Give a kernel its large arrays to fill: NumPy asks for huge pages, which fault far less than Numba's own memory.
 """
+fast_kernel = compiled(fastmath=True)
+"""For finite numbers, where the order of a sum may change."""

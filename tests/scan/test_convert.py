@@ -14,7 +14,9 @@ from support import VOXPROOF, interrupt, tree_bytes
 from voxproof.demo.furniture import box
 from voxproof.errors import VoxproofError
 from voxproof.io import Mesh, index, read_cloud, read_mesh, write_mesh
-from voxproof.scan.convert import convert, link_clouds, load_points
+from voxproof.io.link import link_clouds
+from voxproof.scan.convert import convert
+from voxproof.scan.loading import load_points
 from voxproof.scan.scanner import Scan
 
 QUICK = Scan(resolution=32)

@@ -1,5 +1,7 @@
 """The command line: arguments in, text out. Commands import the library when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -20,6 +22,9 @@ class _Stderr(logging.Handler):
 
 def main(*command: str) -> None:
     """Run the process's arguments, after `command` if one is given."""
+    # Importing Numba makes many lasting objects, and searching them for garbage is a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("voxproof")
     log.handlers, log.propagate = [_Stderr()], False
     log.setLevel(logging.INFO)

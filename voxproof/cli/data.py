@@ -47,6 +47,7 @@ def convert(
     cluster: common.Cluster = None,
 ) -> None:
     """Ray-trace meshes into PCD clouds."""
+    from voxproof.io.link import link_clouds
     from voxproof.scan import convert, scanner
 
     settings = scanner.preset(preset) if leaf is None else scanner.preset(preset).replace(leaf=leaf)
@@ -54,7 +55,7 @@ def convert(
         source, destination, settings, ply=ply, views=views, force=force, workers=workers, cluster=cluster
     )
     if link:
-        convert.link_clouds(destination)
+        link_clouds(destination)
     finish(outcome, destination)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from voxproof.corrupt.table import Corruption, apply_all
 from voxproof.io import Points
 from voxproof.io.mirror import Outcome, Product, mirror
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.settings import require
 
 

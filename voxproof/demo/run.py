@@ -9,9 +9,10 @@ from voxproof.demo.furniture import write_furniture
 from voxproof.engines import get_engine
 from voxproof.engines.caffe.install import find_caffe
 from voxproof.io import index
+from voxproof.io.link import link_clouds
 from voxproof.progress import log
 from voxproof.report.figures import plot_robustness
-from voxproof.scan.convert import convert, link_clouds
+from voxproof.scan.convert import convert
 from voxproof.seeding import digest
 from voxproof.settings import require
 from voxproof.study.data import fingerprint

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.jit import fast_kernel
 from voxproof.scan.motion import subsample
 
 Array = NDArray[np.float64]
@@ -18,7 +18,7 @@ ZERNIKE_ORDER = 16
 SHELLS, BANDS = 16, 16
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _pair_distances(points: Array, count: int) -> Array:
     """Of each point with the next, the one after that and so on, round the end."""
     length = len(points)
@@ -40,7 +40,7 @@ def d2(points: Points, rng: np.random.Generator) -> Array:
     return np.bincount(distances.astype(np.intp).clip(max=D2_BINS - 1), minlength=D2_BINS) / len(distances)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def harmonics(directions: Array, bands: int) -> Array:
     """Real, orthonormal spherical harmonics (bands², N) of unit vectors (3, N). Band l has rows l² to (l + 1)² - 1."""
     x, y, z = directions[0], directions[1], directions[2]
@@ -88,7 +88,7 @@ def spherical_harmonics(points: Points, rng: np.random.Generator) -> Array:
     return _band_norms(shells).ravel()
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _powers(radii: Array, order: int) -> Array:
     powers = np.ones((order + 1, len(radii)))
     for power in range(order):

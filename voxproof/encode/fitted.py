@@ -2,12 +2,12 @@
 
 from typing import Self
 
-import numba
 import numpy as np
 
 from voxproof.encode.base import BaseEncoding, Tensor
 from voxproof.encode.grid import cell_indices, cell_step, count_cells, require_size
 from voxproof.io.geometry import Points
+from voxproof.jit import kernel
 from voxproof.scan.bounds import bounds, inner_bounds
 from voxproof.scan.motion import subsample
 from voxproof.settings import require
@@ -17,7 +17,7 @@ FENCE = 0.35
 THINNEST = 0.02
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _within(points: Points, low: np.ndarray, high: np.ndarray) -> Points:
     kept, end = np.empty_like(points), 0
     for i in range(len(points)):

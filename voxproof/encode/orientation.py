@@ -2,17 +2,17 @@
 
 import math
 
-import numba
 import numpy as np
 
 from voxproof.io.geometry import Points
+from voxproof.jit import fast_kernel
 from voxproof.scan.bounds import bounds
 from voxproof.scan.motion import rotation, transform
 
 _SAMPLE = 2048
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _tightest_turn(x: np.ndarray, y: np.ndarray, candidates: np.ndarray) -> float:
     best, smallest = 0.0, 1e300
     for degrees in candidates:

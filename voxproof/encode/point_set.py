@@ -7,7 +7,7 @@ import numpy as np
 from voxproof.encode.base import BaseEncoding, Tensor
 from voxproof.io.geometry import Points
 from voxproof.scan.motion import subsample
-from voxproof.scan.unit_sphere import in_unit_sphere
+from voxproof.scan.unit_sphere import centroid, in_unit_sphere
 from voxproof.settings import require
 
 MAX_POINTS = 65_536
@@ -34,8 +34,7 @@ class PointSet(BaseEncoding, frozen=True, tag="points"):
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
         sample = subsample(points, self.points, rng)
-        centre = sample.T.astype(np.float64, order="C").sum(axis=1) / len(sample)
-        fitted = in_unit_sphere(sample, centre, self.points)
+        fitted = in_unit_sphere(sample, centroid(sample), self.points)
         return (fitted.T.astype(np.float32, order="C")[:, None, :],)
 
     def steps(self) -> list[str]:

@@ -2,13 +2,13 @@
 
 from typing import Self
 
-import numba
 import numpy as np
 
 from voxproof.encode.base import BaseEncoding, Tensor
 from voxproof.encode.grid import require_size
 from voxproof.encode.squaring import SQUARING_STEPS, squared
 from voxproof.io.geometry import Points
+from voxproof.jit import fast_kernel
 from voxproof.scan.bounds import inner_bounds
 from voxproof.scan.motion import subsample
 from voxproof.settings import require
@@ -18,21 +18,23 @@ TRIM = 0.02
 GAIN = 32
 
 
-@numba.njit(cache=True, nogil=True)
+@fast_kernel
 def spread(points: Points, low: np.ndarray, leaf: np.ndarray, size: int) -> Tensor:
     """Each point's trilinear weights on the cell centres round it, summed. What falls outside the grid is lost."""
-    padded = np.zeros((size + 2, size + 2, size + 2), np.float32)
+    side, (x0, y0, z0), (dx, dy, dz) = size + 2, low - leaf / 2, 1 / leaf
+    padded = np.zeros(side**3, np.float32)
     for i in range(len(points)):
-        u = (points[i, 0] - low[0]) / leaf[0] + 0.5
-        v = (points[i, 1] - low[1]) / leaf[1] + 0.5
-        w = (points[i, 2] - low[2]) / leaf[2] + 0.5
-        if 0 <= u < size + 1 and 0 <= v < size + 1 and 0 <= w < size + 1:
+        u, v, w = (points[i, 0] - x0) * dx, (points[i, 1] - y0) * dy, (points[i, 2] - z0) * dz
+        if min(u, v, w) >= 0 and max(u, v, w) < size + 1:
             x, y, z = int(u), int(v), int(w)
-            for plane, height in ((z, 1 + z - w), (z + 1, w - z)):
-                for row, area in ((y, height * (1 + y - v)), (y + 1, height * (v - y))):
-                    padded[plane, row, x] += area * (1 + x - u)
-                    padded[plane, row, x + 1] += area * (u - x)
-    return padded[1:-1, 1:-1, 1:-1].copy()
+            right, back, up = np.float32(u - x), np.float32(v - y), np.float32(w - z)
+            left, front, down = np.float32(1) - right, np.float32(1) - back, np.float32(1) - up
+            first = (z * side + y) * side + x
+            rows = ((0, front * down), (side, back * down), (side * side, front * up), (side * side + side, back * up))
+            for row, area in rows:
+                padded[np.uint64(first + row)] += area * left
+                padded[np.uint64(first + row + 1)] += area * right
+    return padded.reshape(side, side, side)[1:-1, 1:-1, 1:-1].copy()
 
 
 class Smooth(BaseEncoding, frozen=True, tag="smooth"):

@@ -6,11 +6,11 @@ edge's only in one that has its direction. So the frame is the one that makes al
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.jit import fast_kernel, kernel
 from voxproof.scan.motion import subsample, transform
 
 SAMPLE = 2048
@@ -34,7 +34,7 @@ SQUARING_STEPS = (
 Matrices = NDArray[np.float64]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _patch_shapes(columns: NDArray[np.float32], centres: NDArray[np.int64]) -> Matrices:
     """The covariance round each centre, with a trace of 1. `columns` is (3, N), in units of the patches' radius."""
     shapes = np.zeros((len(centres) + 1, 3, 3))
@@ -57,7 +57,7 @@ def _patch_shapes(columns: NDArray[np.float32], centres: NDArray[np.int64]) -> M
     return shapes
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def joint_axes(shapes: Matrices) -> Matrices:
     """The rotation, with axes as rows, in which the matrices are most nearly diagonal (Cardoso and Souloumiac 1996)."""
     axes, shapes = np.eye(3), shapes.copy()
@@ -76,7 +76,7 @@ def joint_axes(shapes: Matrices) -> Matrices:
     return axes
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _turn_rows(matrix: Matrices, p: int, q: int, cos: float, sin: float) -> None:
     for k in range(3):
         matrix[p, k], matrix[q, k] = cos * matrix[p, k] + sin * matrix[q, k], cos * matrix[q, k] - sin * matrix[p, k]

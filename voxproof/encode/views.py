@@ -3,12 +3,12 @@
 import math
 from typing import ClassVar, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.encode.base import Tensor
 from voxproof.encode.modal import Modal, Sample
+from voxproof.jit import fast_kernel
 from voxproof.scan.cameras import facing_origin
 
 ELEVATION = 30
@@ -18,7 +18,7 @@ AMBIENT, DIFFUSE, SPECULAR, SHININESS = 0.2, 0.6, 0.2, 8
 _CHANNELS = {"n": slice(0, 3), "h": slice(3, 4), "d": slice(4, 5), "s": slice(5, 6), "i": slice(6, 7)}
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _nearest_points(columns: Tensor, axes: Tensor, size: int, reach: float) -> tuple[NDArray[np.int32], Tensor]:
     """For each pixel, the nearest of the points (3, N) within `reach` pixels of its centre, or -1, and its nearness."""
     count, half, margin = columns.shape[1], np.float32(size / 2), np.float32(reach)
@@ -44,7 +44,7 @@ def _nearest_points(columns: Tensor, axes: Tensor, size: int, reach: float) -> t
     return front.astype(np.int32), (front >> 32).astype(np.float32) / np.float32(1 << 24)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _shade(images: Tensor, seen: np.ndarray, nearness: Tensor, axes: Tensor, normals: Tensor, heights: Tensor) -> None:
     """Fill the `_CHANNELS` of one view."""
     for pixel, point in enumerate(seen):

@@ -3,19 +3,19 @@
 import math
 from typing import ClassVar, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.encode.base import Tensor
 from voxproof.encode.modal import Modal, Sample
+from voxproof.jit import fast_kernel
 from voxproof.scan.bounds import bounds
 from voxproof.scan.motion import rotation, transform
 
 _CHANNELS = {"n": slice(0, 3), "h": slice(3, 4), "o": slice(4, 5)}
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _fill(cells: Tensor, points: Tensor, normals: Tensor, heights: Tensor, size: int) -> None:
     """Fill the `_CHANNELS` of one volume, (5, size³)."""
     low, high = bounds(points)

@@ -14,7 +14,7 @@ from voxproof.feed.settings import Augment, Feed
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import Item, Points, index
 from voxproof.parallel import cores, run_jobs
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.seeding import generator
 from voxproof.settings import require
 

@@ -1,10 +1,10 @@
 """Making new shapes out of old ones: bending an object, and grafting a piece of another onto it."""
 
-import numba
 import numpy as np
 
 from voxproof.corrupt.occlusion import keep_nearest, remove_nearest
 from voxproof.io.geometry import Points
+from voxproof.jit import fast_kernel
 from voxproof.scan.bounds import longest_side
 from voxproof.scan.motion import rotation, subsample, transform
 
@@ -14,7 +14,7 @@ _STRETCH = 1.4
 _SHIFT = 0.08
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _blended(points: Points, anchors: np.ndarray, matrices: np.ndarray, shifts: np.ndarray, reach: float) -> Points:
     moved = np.empty_like(points)
     for i in range(len(points)):

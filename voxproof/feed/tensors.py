@@ -13,7 +13,7 @@ from voxproof.encode.base import BaseEncoding
 from voxproof.io import Item, Points
 from voxproof.io.atomic import write_bytes
 from voxproof.io.files import naming
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.seeding import generator
 
 # Grids are about nine tenths zeros, so only the rest is stored.

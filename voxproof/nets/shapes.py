@@ -78,26 +78,26 @@ def _flatten(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     return LayerShapes([(*bottom[:start], math.prod(bottom[start:end]), *bottom[end:])])
 
 
-def _resized(shape: Shape, axis: int, length: int) -> Shape:
+def resized(shape: Shape, axis: int, length: int) -> Shape:
     axis %= len(shape)
     return (*shape[:axis], length, *shape[axis + 1 :])
 
 
 def _concat(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     axis = layer.concat_param.axis
-    return LayerShapes([_resized(bottoms[0], axis, sum(bottom[axis] for bottom in bottoms))])
+    return LayerShapes([resized(bottoms[0], axis, sum(bottom[axis] for bottom in bottoms))])
 
 
 def _slice(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     axis = layer.slice_param.axis
     length = bottoms[0][axis]
     cuts = [0, *(layer.slice_param.slice_point or range(length // len(layer.top), length, length // len(layer.top)))]
-    return LayerShapes([_resized(bottoms[0], axis, b - a) for a, b in zip(cuts, [*cuts[1:], length], strict=True)])
+    return LayerShapes([resized(bottoms[0], axis, b - a) for a, b in zip(cuts, [*cuts[1:], length], strict=True)])
 
 
 def _tile(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     param = layer.tile_param
-    return LayerShapes([_resized(bottoms[0], param.axis, bottoms[0][param.axis] * param.tiles)])
+    return LayerShapes([resized(bottoms[0], param.axis, bottoms[0][param.axis] * param.tiles)])
 
 
 def _like_bottom(layer: Message, bottoms: list[Shape]) -> LayerShapes:

@@ -20,7 +20,7 @@ from voxproof.report.figures import DPI, literal, save_figure
 from voxproof.report.modalities import draw_views, draw_volumes
 from voxproof.report.render import Picture, View, draw_cloud, draw_grid, draw_mesh
 from voxproof.report.tables import condition
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.seeding import generator
 from voxproof.settings import require
 

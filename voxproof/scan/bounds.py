@@ -1,13 +1,13 @@
 """Bounding boxes."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.jit import compiled
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"nnan", "ninf", "nsz", "reassoc"})
+@compiled(fastmath={"nnan", "ninf", "nsz", "reassoc"})
 def bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The lowest and highest corner. numpy takes twenty times as long over an axis of three."""
     flat = points.reshape(-1)

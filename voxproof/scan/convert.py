@@ -5,32 +5,14 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
-from voxproof import cache
-from voxproof.io import Cloud, Mesh, Points, as_points, holds_mesh, read, read_cloud, read_mesh, write_cloud
+from voxproof.io import Mesh, Points, holds_mesh, read_mesh
 from voxproof.io.files import naming
 from voxproof.io.mirror import Outcome, Product, mirror
-from voxproof.scan.scanner import PRESETS, Scan, scan_mesh, scan_views
+from voxproof.scan.loading import points_of
+from voxproof.scan.scanner import PRESETS, Scan, scan_views
 from voxproof.settings import require
 
 _LAST_VIEW = ".view41"
-
-
-def points_of(path: Path, settings: Scan = PRESETS["default"]) -> Points:
-    """The points of a cloud file as they are, or those of a mesh file once scanned."""
-    geometry = read(path)
-    with naming(path):
-        return geometry.points if isinstance(geometry, Cloud) else as_points(scan_mesh(geometry, settings))
-
-
-def load_points(path: Path) -> Points:
-    """`points_of` with the default settings. A mesh is scanned once, and then comes from the cache."""
-    if not holds_mesh(path):
-        return read_cloud(path).points
-    with naming(path):
-        cached = cache.entry("clouds", cache.file_stamp(path), PRESETS["default"].to_json()).with_suffix(".pcd")
-    if not cached.exists():
-        write_cloud(cached, points_of(path))
-    return read_cloud(cached).points
 
 
 def _merged(settings: Scan, path: Path, key: str) -> Iterator[tuple[str, Points]]:
@@ -91,13 +73,3 @@ def convert_to_ply(
 ) -> Outcome:
     """Write a binary PLY for a mesh, or for each mesh of a tree."""
     return mirror(Path(source), Path(destination), _PLY, force, workers, cluster)
-
-
-def link_clouds(folder: Path, link: Path = Path("data/clouds")) -> None:
-    """Point the link that the committed prototxts read at `folder`."""
-    if link.exists() and link.samefile(folder):
-        return
-    require(link.is_symlink() or not link.exists(), f"{link} is not a link, so it is left as it is")
-    link.parent.mkdir(parents=True, exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to(os.path.relpath(folder.resolve(), link.parent.resolve()))

@@ -2,11 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.jit import kernel
 from voxproof.settings import require_choice
 
 UP_AXES = {
@@ -27,7 +27,7 @@ def rotation(axis: int, degrees: float) -> NDArray[np.float64]:
     return matrix
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def transform(points: Points, matrix: NDArray[np.float64], centre: NDArray[np.float64]) -> Points:
     """`matrix` applied to each point's offset from `centre`, in the points' own precision."""
     moved = np.empty_like(points)

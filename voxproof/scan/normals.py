@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.jit import fast_kernel
 from voxproof.scan.bounds import bounds
 
 # With √N / 2.5 cells along the longest side, a cell and its neighbours hold about 25 points of a typical object.
@@ -22,7 +22,7 @@ class Surface(NamedTuple):
     spacing: float
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _thinnest(xx: float, yy: float, zz: float, xy: float, xz: float, yz: float) -> tuple[float, float, float]:
     """A covariance matrix's least eigenvector, which is its adjugate's greatest: squaring that leaves only it."""
     ridge = 1e-6 * (xx + yy + zz) + 1e-9
@@ -45,7 +45,7 @@ def _thinnest(xx: float, yy: float, zz: float, xy: float, xz: float, yz: float) 
     return x / length, y / length, z / length
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@fast_kernel
 def _cell_normals(points: Points, low: np.ndarray, cell: float, across: int) -> tuple[NDArray[np.float32], int]:
     """Each point's normal, and the number of filled cells. Row 0 of `sums` stands for every empty cell."""
     side = across + 3

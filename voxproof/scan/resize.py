@@ -13,7 +13,7 @@ import numpy as np
 from voxproof.io import Points, index
 from voxproof.io.mirror import Outcome, Product, mirror
 from voxproof.scan.bounds import longest_side
-from voxproof.scan.convert import points_of
+from voxproof.scan.loading import points_of
 from voxproof.scan.units import METRES, require_units
 from voxproof.seeding import generator
 from voxproof.settings import require

@@ -2,11 +2,11 @@
 
 import math
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.io.geometry import Points
+from voxproof.jit import kernel
 from voxproof.scan.bounds import longest_side
 from voxproof.scan.cameras import Camera
 from voxproof.scan.motion import transform
@@ -43,7 +43,7 @@ class Sensor(Settings, frozen=True):
         require(self.window >= 1 and self.window % 2, "the sensor's window must be odd")
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _nearest_depths(points: Points, eye_x: float, focal: float, resolution: int, splat: int) -> tuple[Image, Image]:
     """The least depth in each pixel, and in the pixels within `splat` of it, which closes a sparse cloud's gaps."""
     own = np.full((resolution, resolution), np.inf)
@@ -62,7 +62,7 @@ def _nearest_depths(points: Points, eye_x: float, focal: float, resolution: int,
     return own, front
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _seen(points: Points, projector_x: float, focal: float, resolution: int, splat: int) -> Image:
     """1 / depth of the pixels that the camera sees and the projector lights, and 0 elsewhere."""
     own, front = _nearest_depths(points, 0.0, focal, resolution, splat)
@@ -79,7 +79,7 @@ def _seen(points: Points, projector_x: float, focal: float, resolution: int, spl
     return image
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _measured(
     image: Image, reach: int, jump: float, scale: float, noise: float, step: float, rng: np.random.Generator
 ) -> Image:

@@ -23,6 +23,11 @@ from voxproof.study.sweep import BATCH_SIZE, Encoded
 
 class _RawCloud(BaseEncoding, frozen=True, tag="raw"):
     @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """None is known beforehand."""
+        return {}
+
+    @property
     def random(self) -> bool:
         """It is not, but a cloud needs no cache."""
         return True

@@ -14,7 +14,7 @@ from voxproof.engines import get_engine
 from voxproof.engines.onnx import OnnxPredictor
 from voxproof.errors import VoxproofError
 from voxproof.io import as_points, find_files
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.scan.motion import UP_AXES, to_z_up
 from voxproof.scan.units import METRES, require_units
 from voxproof.seeding import generator

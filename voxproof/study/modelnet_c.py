@@ -14,7 +14,7 @@ from voxproof.io.files import naming
 from voxproof.nets.weights import open_hdf5, write_hdf5
 from voxproof.parallel import run_jobs
 from voxproof.progress import track
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.scan.motion import UP_AXES, to_z_up
 from voxproof.seeding import generator
 from voxproof.settings import require

@@ -1,5 +1,6 @@
 """Class scores for every object under every corruption. Each object is read once, and scored once per draw."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
@@ -12,9 +13,10 @@ from voxproof.engines.base import Predictor
 from voxproof.feed.tensors import clean_tensors, damaged_tensors, encoded
 from voxproof.io import Item
 from voxproof.parallel import cores, run_jobs
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 
 BATCH_SIZE = 64
+_BYTES_AHEAD = 1 << 30
 Encoded = tuple[np.ndarray, ...]
 Scorer = Callable[[Sequence[Encoded]], np.ndarray]
 """Scores (N, classes) for N encoded objects."""
@@ -68,6 +70,8 @@ def corrupted_labels(
             for damaged in apply_each(corruptions, points, item.key, seed, draw)
         ]
 
-    rows = score_stream(scorer, chain.from_iterable(run_jobs(variants, items, ahead=cores() + 1)), batch_size)
+    each = 4 * sum(map(math.prod, encoding.shapes.values())) * len(corruptions) * draws
+    ahead = min(cores(), _BYTES_AHEAD // (each + 1)) + 1
+    rows = score_stream(scorer, chain.from_iterable(run_jobs(variants, items, ahead=ahead)), batch_size)
     for _ in items:
         yield np.argmax(list(islice(rows, len(corruptions) * draws)), axis=1).reshape(draws, len(corruptions)).T

@@ -19,7 +19,7 @@ from voxproof.io.hdf5 import create_hdf5
 from voxproof.io.mirror import Outcome
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.seeding import digest
 from voxproof.settings import Settings, require
 from voxproof.study.data import find_faults

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from voxproof.engines.torch import parameters, program
+from voxproof.engines.torch.chains import fuse
 from voxproof.engines.torch.device import download, flushed_denormals, half_precision, open_device, upload
-from voxproof.engines.torch.fusion import fuse
 from voxproof.engines.torch.layers import INPUT
 from voxproof.engines.torch.layers.base import Blob, Op, Shape
 from voxproof.engines.torch.layers.shaping import top_shapes

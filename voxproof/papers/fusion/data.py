@@ -11,7 +11,7 @@ from voxproof.io import Dataset, Item, Points, index
 from voxproof.io.mirror import Product, mirror
 from voxproof.papers.prepared import require_converted, require_mirror, with_test_split
 from voxproof.scan.bounds import longest_side
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.scan.resize import resize
 from voxproof.settings import require
 

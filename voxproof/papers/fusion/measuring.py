@@ -14,7 +14,7 @@ from voxproof.papers.fusion.schedules import MVCNN, SWEEP
 from voxproof.papers.stored import FORMAT
 from voxproof.parallel import run_jobs
 from voxproof.progress import track
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.seeding import digest, generator
 from voxproof.study import metrics, size
 from voxproof.study.data import fingerprint

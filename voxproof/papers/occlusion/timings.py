@@ -13,7 +13,7 @@ from voxproof.nets.recipes import Recipe
 from voxproof.papers.stored import FORMAT, Stored
 from voxproof.parallel import cores
 from voxproof.progress import track
-from voxproof.scan.convert import load_points
+from voxproof.scan.loading import load_points
 from voxproof.seeding import digest, generator
 from voxproof.settings import Settings
 from voxproof.study.data import fingerprint

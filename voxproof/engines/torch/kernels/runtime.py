@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from voxproof.engines.torch.kernels.vectors import CACHE_LINE
+from voxproof.jit import compiled
 
 # Numba's OpenMP layer binds to the runtime that torch has loaded, so the two share one pool instead of competing.
 numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
@@ -17,8 +18,7 @@ numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
 _HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 helper = numba.njit(**_HELPER)
 inlined = numba.njit(forceinline=True, **_HELPER)
-serial = numba.njit(cache=True, nogil=True, error_model="numpy")
-threaded = numba.njit(cache=True, nogil=True, error_model="numpy", parallel=True)
+threaded = compiled(parallel=True)
 
 
 def launch(kernel: Callable[..., None], *args: Any) -> None:

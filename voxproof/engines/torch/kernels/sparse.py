@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from voxproof.engines.torch.kernels.runtime import helper, inlined, serial
+from voxproof.engines.torch.kernels.runtime import helper, inlined
 from voxproof.engines.torch.kernels.vectors import LANES, REGISTERS, Width, full, load, store
+from voxproof.jit import kernel
 
 
-@serial
+@kernel
 def compress_rows(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A matrix's nonzeros: where each row's start, their columns and their values."""
     starts = np.empty(len(matrix) + 1, np.uint64)

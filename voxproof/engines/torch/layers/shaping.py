@@ -7,11 +7,8 @@ import torch
 
 from voxproof.engines.torch.layers.base import Op, Shape, Site
 from voxproof.nets.schema import Message
+from voxproof.nets.shapes import resized
 from voxproof.settings import require
-
-
-def _resized(shape: Shape, axis: int, size: int) -> Shape:
-    return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def _axis(site: Site, param: Message, old_name: str) -> int:
@@ -43,9 +40,9 @@ def dummy_data(site: Site) -> Op:
 
 def concat(site: Site) -> Op:
     axis = _axis(site, site.layer.concat_param, "concat_dim")
-    agree = len({(len(shape), _resized(shape, axis, 0)) for shape in site.shapes}) == 1
+    agree = len({(len(shape), resized(shape, axis, 0)) for shape in site.shapes}) == 1
     require(agree, f"cannot join {', '.join(map(str, site.shapes))} along axis {axis}")
-    top = _resized(site.shape, axis, sum(shape[axis] for shape in site.shapes))
+    top = resized(site.shape, axis, sum(shape[axis] for shape in site.shapes))
     return Op(lambda *bottoms: torch.cat(bottoms, axis), [top])
 
 
@@ -59,7 +56,7 @@ def slice_(site: Site) -> Op:
         sizes = [length // parts] * parts
     fits = len(sizes) == parts and sum(sizes) == length and min(sizes) > 0
     require(fits, f"cannot cut an axis of {length} into {parts} tops at {list(param.slice_point) or 'equal steps'}")
-    return Op(lambda bottom: bottom.split(sizes, axis), [_resized(site.shape, axis, size) for size in sizes])
+    return Op(lambda bottom: bottom.split(sizes, axis), [resized(site.shape, axis, size) for size in sizes])
 
 
 def split(site: Site) -> Op:
@@ -97,5 +94,5 @@ def tile(site: Site) -> Op:
     require(param.tiles > 0, "tiles must be positive")
     axis = site.axis(param.axis)
     copies = (*site.shape[:axis], param.tiles, *site.shape[axis:])
-    top = _resized(site.shape, axis, param.tiles * site.shape[axis])
+    top = resized(site.shape, axis, param.tiles * site.shape[axis])
     return Op(lambda bottom: bottom.unsqueeze(axis).expand(copies).reshape(top), [top])

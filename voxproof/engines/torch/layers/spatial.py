@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from voxproof.engines.torch.layers.base import Blob, Op, Shape, Site, enum_name
 from voxproof.nets.schema import Message
+from voxproof.nets.shapes import per_axis
 from voxproof.settings import require
 
 _CONVOLUTIONS = {1: functional.conv1d, 2: functional.conv2d, 3: functional.conv3d}
@@ -42,13 +43,12 @@ class Window:
 def _per_axis(param: Message, field: str, rank: int, default: int) -> Shape:
     """Caffe takes one value for all axes, a value for each, or a pair such as `pad_h` and `pad_w`."""
     given = getattr(param, field)
-    values = ([given] if param.HasField(field) else []) if isinstance(given, int) else list(given)
+    count = param.HasField(field) if isinstance(given, int) else len(given)
     pair = [f"{field.removesuffix('_size')}_{axis}" for axis in "hw"]
     if field != "dilation" and any(param.HasField(name) for name in pair):
-        require(rank == 2 and not values, f"{pair[0]} and {pair[1]} need two spatial axes and no {field}")
-        return tuple(getattr(param, name) for name in pair)
-    require(len(values) in (0, 1, rank), f"{field} has {len(values)} values for {rank} spatial axes")
-    return tuple(values) if len(values) == rank else (values[0] if values else default,) * rank
+        require(rank == 2 and not count, f"{pair[0]} and {pair[1]} need two spatial axes and no {field}")
+    require(count in (0, 1, rank), f"{field} has {count} values for {rank} spatial axes")
+    return tuple(per_axis(param, field, default, rank))
 
 
 def _window(param: Message, kernel: Shape, dilation: Shape) -> Window:
