@@ -15,7 +15,7 @@ from engines.comparison import (
 )
 from engines.torch_cases import CHAINS, LAYERS, differentiable
 
-from voxproof.engines.torch import fusion
+from voxproof.engines.torch import chains
 from voxproof.engines.torch.layers import LAYER_TYPES
 from voxproof.engines.torch.net import Net
 from voxproof.nets.graph import with_inputs
@@ -36,13 +36,13 @@ def paths_taken(monkeypatch):
 
         return find
 
-    monkeypatch.setattr(fusion, "FAST_PATHS", [watched(path) for path in fusion.FAST_PATHS])
+    monkeypatch.setattr(chains, "FAST_PATHS", [watched(path) for path in chains.FAST_PATHS])
     return taken
 
 
 def test_every_layer_type_and_fast_path_has_a_case():
     assert {each.type for _, text in LAYERS.values() for each in net_of(text).layer} | {"Input"} == set(LAYER_TYPES)
-    assert {name for case in CHAINS.values() for name in case[:2]} == {path.__name__ for path in fusion.FAST_PATHS}
+    assert {name for case in CHAINS.values() for name in case[:2]} == {path.__name__ for path in chains.FAST_PATHS}
 
 
 @pytest.mark.parametrize("case", LAYERS)
