@@ -30,9 +30,9 @@ class NetBuilder:
             require(all(side > 0 for side in blobs[top]), f"the input is too small for layer {name} of this net")
         return top
 
-    def data(self, feed: Feed) -> list[str]:
-        """The training and validation data layers. Returns the blobs of the encoded object."""
-        for phase, settings in (("TRAIN", feed), ("TEST", feed.for_validation())):
+    def data(self, feed: Feed, **validation: Any) -> list[str]:
+        """The training and validation data layers, the latter with any changes. Returns the encoded object's blobs."""
+        for phase, settings in (("TRAIN", feed), ("TEST", feed.for_validation().replace(**validation))):
             python = {"module": graph.LAYER_MODULE, "layer": graph.LAYER_CLASS, "param_str": settings.to_brief_json()}
             self.net.layer.add(
                 name="data", type="Python", top=settings.tops, include=[{"phase": phase}], python_param=python

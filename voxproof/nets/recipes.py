@@ -2,9 +2,10 @@
 
 import dataclasses
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 from voxproof.encode import Grid, PointSet, Smooth, Views, Volume
 from voxproof.encode.modal import MODALITIES
@@ -19,6 +20,8 @@ from voxproof.settings import require
 
 @dataclass(frozen=True)
 class Recipe:
+    """`validation` changes keys of the feed that snapshots are chosen on."""
+
     name: str
     summary: str
     feed: Feed
@@ -26,11 +29,12 @@ class Recipe:
     schedule: Callable[[int], solvers.Fields]
     iterations: int
     check_every: int = 100
+    validation: Mapping[str, Any] = field(default_factory=dict)
 
     def net(self, num_classes: int = 10) -> Message:
         feed = self.feed.replace(num_classes=num_classes)
         builder = NetBuilder(self.name)
-        builder.losses(self.body(builder, builder.data(feed), num_classes), feed)
+        builder.losses(self.body(builder, builder.data(feed, **self.validation), num_classes), feed)
         return builder.net
 
     def solver(self, iterations: int | None = None) -> Message:
@@ -69,10 +73,11 @@ def _pointnet(name: str, points: int) -> Recipe:
     return Recipe(name, summary, Feed(encoding=PointSet(points=points)), pointnet, solvers.pointnet_adam, 31_250, 250)
 
 
-def _compact(name: str, summary: str, feed: Feed, iterations: int) -> Recipe:
+def _compact(name: str, summary: str, feed: Feed, iterations: int, **validation: Any) -> Recipe:
     schedule = partial(solvers.decaying_adam, rate=3e-3, decay=5e-5)
+    summary = f"A compact 3D net {summary}"
     # Few checks: among many, a small validation split would pick a lucky snapshot from before the rate has fallen.
-    return Recipe(name, f"A compact 3D net {summary}", feed, volumetric.compact_net, schedule, iterations, 2_500)
+    return Recipe(name, summary, feed, volumetric.compact_net, schedule, iterations, 2_500, validation)
 
 
 _FUSION_NAME = re.compile(
@@ -105,7 +110,9 @@ def _fusion_recipe(pattern: str, name: str = "") -> Recipe | None:
 
 
 _DAMAGE = Augment(mirror=True, stretch=0.15, occlusion=50, noise=45, thin_to=256)
-_ROBUST = Feed(encoding=Smooth(points=8192), augment=_DAMAGE, balance=0.7, label_smoothing=0.1)
+_ROBUST = Feed(encoding=Smooth(points=8192), augment=_DAMAGE.replace(mix=0.4), balance=0.7, label_smoothing=0.1)
+# Clean objects cannot tell its snapshots apart.
+_DAMAGED = {"occlusion": 20, "noise": "15%", "noise_axis": "xyz"}
 _SCAN = _ROBUST.replace(
     encoding=Smooth(square=True),
     augment=_DAMAGE.replace(yaw=180, tilt=20, occlusion=40, noise=1.5, views=0.75, view_tilt=45),
@@ -133,7 +140,7 @@ RECIPES = {
             fusion.voting_voxnet, _FUSION_SCHEDULE, 5_000, 500,
         ),
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
-        _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500),
+        _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500, **_DAMAGED),
         _compact("scan", "for one segmented object from a depth sensor", _SCAN, 12_500),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
     )
