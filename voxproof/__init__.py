@@ -6,7 +6,7 @@ The names below load on first use, which keeps `import voxproof` and `voxproof -
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "VoxproofError": "errors",

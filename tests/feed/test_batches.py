@@ -102,3 +102,13 @@ def test_a_changed_file_or_a_damaged_entry_gives_no_stale_tensor(tmp_path, monke
 def test_parameters_are_checked(text, cause):
     with pytest.raises(VoxproofError, match=cause):
         Feed.from_json(text, "param_str")
+
+
+def test_a_feed_that_the_first_release_stored_is_written_back_as_it_was():
+    """A run's fingerprint covers this text."""
+    stored = (
+        '{"source": "data/clouds", "split": "train", "num_classes": 10, "batch_size": 32, "encoding": {"type": '
+        '"fitted", "size": 32, "points": 8192}, "augment": {"mirror": true, "stretch": 0.15, "occlusion": 40.0, '
+        '"noise": 30.0, "thin_to": 256}, "balance": 0.7, "label_smoothing": 0.1}'
+    )
+    assert Feed.from_json(stored, "a stored net").to_brief_json() == stored

@@ -8,11 +8,12 @@ from voxproof.nets import graph, schema
 from voxproof.nets.onnx_graph import to_onnx
 from voxproof.nets.weights import Weights, read_weights, write_weights
 from voxproof.settings import require
-from voxproof.study.model_files import FORMAT, Card, deployed, find_model, read_caffe_files, read_card
+from voxproof.study.model_files import FORMAT, Manifest, deployed, find_model, read_caffe_files, read_manifest
 from voxproof.study.run import Run
 
+CARD = "card.md"
 _README = """\
-{card.name}, exported by voxproof
+{manifest.name}, exported by voxproof
 
 model.onnx, and deploy.prototxt with weights.caffemodel, are the same net. It takes float32 arrays with the batch first:
 {inputs}
@@ -25,24 +26,24 @@ voxproof.load_model(folder{units}).encoding.encode(points, numpy.random.default_
 """
 
 
-def _parts(found: Run | Path) -> tuple[Card, schema.Message, Weights]:
+def _parts(found: Run | Path) -> tuple[Manifest, schema.Message, Weights]:
     if isinstance(found, Path):
-        return read_card(found), *read_caffe_files(found)
+        return read_manifest(found), *read_caffe_files(found)
     deploy, encoding = deployed(found, schema.NetParameter)
     for layer in deploy.layer:
         for shape in layer.input_param.shape:
             shape.dim[0] = 1
     stored = read_weights(found.weights)
-    card = Card(format=FORMAT, name=found.record.recipe, classes=found.record.classes, encoding=encoding)
-    return card, deploy, {layer.name: stored[layer.name] for layer in deploy.layer if layer.name in stored}
+    manifest = Manifest(format=FORMAT, name=found.record.recipe, classes=found.record.classes, encoding=encoding)
+    return manifest, deploy, {layer.name: stored[layer.name] for layer in deploy.layer if layer.name in stored}
 
 
 def export(model: str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
     """Write a new folder, which is itself a MODEL for `classify` and `evaluate`."""
     out = Path(out)
     require(not out.exists(), f"{out} exists: choose another --out")
-    card, deploy, weights = _parts(find_model(model))
-    encoding = card.encoding
+    manifest, deploy, weights = _parts(found := find_model(model))
+    encoding = manifest.encoding
     shapes = zip(graph.input_names(deploy), encoding.shapes.values(), strict=True)
     inputs = "\n".join(f"  {name}: {shape}" for name, shape in shapes)
     steps = "\n".join(f"{number}. {step}" for number, step in enumerate(encoding.steps(), 1))
@@ -53,9 +54,11 @@ def export(model: str | os.PathLike[str], out: str | os.PathLike[str]) -> Path:
         write_weights(folder / "weights.caffemodel", weights)
         texts = {
             "deploy.prototxt": schema.to_text(deploy),
-            "model.json": card.to_json(indent=1) + "\n",
-            "README.txt": _README.format(card=card, inputs=inputs, steps=steps, units=units),
+            "model.json": manifest.to_json(indent=1) + "\n",
+            "README.txt": _README.format(manifest=manifest, inputs=inputs, steps=steps, units=units),
         }
+        if isinstance(found, Path) and (found / CARD).exists():
+            texts[CARD] = (found / CARD).read_text("utf-8")
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
     return out

@@ -19,7 +19,7 @@ from voxproof.scan.motion import UP_AXES, to_z_up
 from voxproof.scan.units import METRES, require_units
 from voxproof.seeding import generator
 from voxproof.settings import require, require_choice
-from voxproof.study.model_files import deployed, find_model, onnx_file, read_card
+from voxproof.study.model_files import deployed, find_model, onnx_file, read_manifest
 from voxproof.study.run import Run
 from voxproof.study.sweep import Scorer, stacking
 
@@ -91,10 +91,16 @@ def _for_units(encoding: Encoding, units: str | None, model: object) -> Encoding
 
 
 def _load_exported(folder: Path, units: str | None) -> Model:
-    card, predictor = read_card(folder), OnnxPredictor(onnx_file(folder))
-    inputs = list(predictor.input_shapes.values()) == list(card.encoding.shapes.values())
-    require(inputs and predictor.classes == len(card.classes), f"{folder}: model.json does not describe the net")
-    return Model(card.name, card.classes, _for_units(card.encoding, units, folder), "onnxruntime", stacking(predictor))
+    manifest, predictor = read_manifest(folder), OnnxPredictor(onnx_file(folder))
+    inputs = list(predictor.input_shapes.values()) == list(manifest.encoding.shapes.values())
+    require(inputs and predictor.classes == len(manifest.classes), f"{folder}: model.json does not describe the net")
+    return Model(
+        manifest.name,
+        manifest.classes,
+        _for_units(manifest.encoding, units, folder),
+        "onnxruntime",
+        stacking(predictor),
+    )
 
 
 def load_model(

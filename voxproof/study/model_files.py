@@ -21,8 +21,8 @@ FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "models"
 
 
-class Card(Settings, frozen=True):
-    """`model.json` in an exported model's folder."""
+class Manifest(Settings, frozen=True):
+    """`model.json` in an exported or shipped model's folder."""
 
     format: int
     name: str
@@ -56,8 +56,8 @@ def find_model(model: str | os.PathLike[str]) -> Run | Path:
     return SHIPPED / folder
 
 
-def read_card(folder: Path) -> Card:
-    return read_stored(Card, folder / "model.json", FORMAT)
+def read_manifest(folder: Path) -> Manifest:
+    return read_stored(Manifest, folder / "model.json", FORMAT)
 
 
 def read_caffe_files(folder: Path) -> tuple[Message, Weights]:
