@@ -13,7 +13,7 @@ from support import VOXPROOF, interrupt, tree_bytes
 
 from voxproof.demo.furniture import box
 from voxproof.errors import VoxproofError
-from voxproof.io import Mesh, index, read_cloud, read_mesh, write_mesh
+from voxproof.io import Mesh, index, read_cloud, read_mesh, write_cloud, write_mesh
 from voxproof.io.link import link_clouds
 from voxproof.scan.convert import convert
 from voxproof.scan.loading import load_points
@@ -175,3 +175,10 @@ def test_a_moved_source_leaves_no_old_cloud_and_a_deleted_one_keeps_its_own(chai
     (chairs / "synthetic_chair_001.off").unlink()
     assert "1 outputs of other sources" in cli("convert", chairs, tmp_path / "out").err
     assert set(tree_bytes(tmp_path / "out")) == {"test/moved.pcd", *(f"synthetic_chair_00{n}.pcd" for n in (1, 2, 3))}
+
+
+def test_up_turns_the_output_and_counts_as_a_setting(cli, tmp_path):
+    write_cloud(tmp_path / "scan.pcd", np.array([[1, 2, 3], [4, 5, 6]], np.float32))
+    assert cli("convert", tmp_path / "scan.pcd", tmp_path / "out.pcd", "--up", "y").status == 0
+    assert read_cloud(tmp_path / "out.pcd").points.tolist() == [[1, -3, 2], [4, -6, 5]]
+    assert "other settings" in cli("convert", tmp_path / "scan.pcd", tmp_path / "out.pcd").err

@@ -33,6 +33,7 @@ NoiseAxis = Annotated[str, Option(metavar="z|xyz", help="The axes that get noise
 OtherCorruptions = Annotated[
     list[str] | None, Option(metavar="KIND=LEVEL", help="Another corruption, such as view=30 or yaw=180. Repeatable.")
 ]
+Up = Annotated[str, Option(metavar="x|y|z|-x|-y|-z", help="The axis that points up in the files.")]
 Units = Annotated[str | None, Option(metavar="m|cm|mm|in|ft", help="The files' units, for nets that see real heights.")]
 Size = Annotated[int, Option(help="Cells along each side of the grid.")]
 Occupancy = Annotated[str, Option(metavar="binary|density|area", help="What a cell holds.")]

@@ -41,6 +41,7 @@ def convert(
     leaf: Annotated[float | None, Option(help="The voxel filter's cube. Default: 1/128 of the longest side.")] = None,
     ply: Annotated[Path | None, Option(metavar="DIR", help="Also write each mesh as PLY here.")] = None,
     views: Annotated[bool, Option("--views", help="Write the 42 single views instead of the merged cloud.")] = False,
+    up: common.Up = "z",
     link: Annotated[bool, Option("--link", help="Point data/clouds, which prototxt/ reads, at DST.")] = False,
     force: common.Force = False,
     workers: common.Workers = None,
@@ -52,7 +53,7 @@ def convert(
 
     settings = scanner.preset(preset) if leaf is None else scanner.preset(preset).replace(leaf=leaf)
     outcome = convert.convert(
-        source, destination, settings, ply=ply, views=views, force=force, workers=workers, cluster=cluster
+        source, destination, settings, ply=ply, views=views, up=up, force=force, workers=workers, cluster=cluster
     )
     if link:
         link_clouds(destination)
@@ -70,7 +71,7 @@ def resize(
     workers: common.Workers = None,
     cluster: common.Cluster = None,
 ) -> None:
-    """Write clouds in metres, from known units or ModelNet's classes."""
+    """Write clouds in metres."""
     from voxproof.scan.resize import resize
 
     finish(resize(source, destination, units=units, force=force, workers=workers, cluster=cluster), destination)

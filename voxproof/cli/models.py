@@ -44,7 +44,7 @@ def train(
 def classify(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="Clouds, meshes or folders; one object a file.")],
     model: Annotated[str, Option(help="A shipped model, a run folder or an export.")] = "scan",
-    up: Annotated[str, Option(metavar="x|y|z|-x|-y|-z", help="The axis that points up.")] = "z",
+    up: common.Up = "z",
     top: Annotated[int, Option(min=1, help="How many classes to give scores for.")] = 3,
     units: common.Units = None,
     engine: common.Engine = None,

@@ -9,14 +9,15 @@ from voxproof.io import Mesh, Points, holds_mesh, read_mesh
 from voxproof.io.files import naming
 from voxproof.io.mirror import Outcome, Product, mirror
 from voxproof.scan.loading import points_of
+from voxproof.scan.motion import UP_AXES, to_z_up
 from voxproof.scan.scanner import PRESETS, Scan, scan_views
-from voxproof.settings import require
+from voxproof.settings import require, require_choice
 
 _LAST_VIEW = ".view41"
 
 
-def _merged(settings: Scan, path: Path, key: str) -> Iterator[tuple[str, Points]]:
-    yield "", points_of(path, settings)
+def _merged(settings: Scan, up: str, path: Path, key: str) -> Iterator[tuple[str, Points]]:
+    yield "", to_z_up(points_of(path, settings), up)
 
 
 def _views(settings: Scan, path: Path, key: str) -> Iterator[tuple[str, Points]]:
@@ -43,6 +44,7 @@ def convert(
     *,
     ply: str | os.PathLike[str] | None = None,
     views: bool = False,
+    up: str = "z",
     force: bool = False,
     workers: int | None = None,
     cluster: str | None = None,
@@ -50,13 +52,15 @@ def convert(
 ) -> Outcome:
     """Write a PCD cloud for a mesh, or for each mesh of a tree. Clouds among them are only rewritten as PCD.
 
-    With `views`, each camera's view is written instead, as `<name>.view00.pcd` and on. `ply` is a second tree,
-    for the meshes as PLY. Outputs that are current are
-    skipped. Those of other settings, and files that voxproof did not write, are replaced only with `force`. `only`
-    limits the clouds to those keys.
+    The files' axis `up` becomes z. With `views`, each camera's view is written instead, as `<name>.view00.pcd` and on.
+    `ply` is a second tree, for the meshes as PLY. `only` limits the clouds to those keys. Outputs that are current are
+    skipped. Those of other settings, and files that voxproof did not write, are replaced only with `force`.
     """
-    make, last = (_views, _LAST_VIEW) if views else (_merged, "")
-    product = Product("Scanning", partial(make, settings), f"scan {settings.to_json()} {views}", last=last)
+    require_choice("up", up, UP_AXES)
+    require(up == "z" or not views, "--views are in each camera's own frame: leave out --up")
+    make, last = (partial(_views, settings), _LAST_VIEW) if views else (partial(_merged, settings, up), "")
+    turned = "" if up == "z" else f" {up}"
+    product = Product("Scanning", make, f"scan {settings.to_json()} {views}{turned}", last=last)
     outcome = mirror(Path(source), Path(destination), product, force, workers, cluster, only=only)
     if ply is not None:
         outcome.failures += mirror(Path(source), Path(ply), _PLY, force, workers, cluster, outcome.failures).failures
