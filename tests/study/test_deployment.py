@@ -31,7 +31,8 @@ SWEEP = parse_corruptions([30], ["5%"])
 
 @pytest.fixture(scope="module")
 def run(clouds, tmp_path_factory):
-    return train(recipe("scan").shrunk(), clouds, tmp_path_factory.mktemp("scan"), iterations=20)
+    """Its encoding draws no random number on these small clouds, so every route must give the same answers."""
+    return train(recipe("robust").shrunk(), clouds, tmp_path_factory.mktemp("robust"), iterations=20)
 
 
 @pytest.fixture(scope="module")
