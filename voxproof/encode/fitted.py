@@ -1,16 +1,14 @@
 """An adaptive grid without outliers. No recipe uses it, but users' nets and stored runs may."""
 
-from typing import Self
-
 import numpy as np
 
-from voxproof.encode.base import BaseEncoding, Tensor
-from voxproof.encode.grid import cell_indices, cell_step, count_cells, require_size
+from voxproof.encode.base import Tensor
+from voxproof.encode.grid import cell_indices, cell_step, count_cells
+from voxproof.encode.sampled import SampledGrid
 from voxproof.io.geometry import Points
 from voxproof.jit import kernel
 from voxproof.scan.bounds import bounds, inner_bounds
 from voxproof.scan.motion import subsample
-from voxproof.settings import require
 
 TRIM = 0.02
 FENCE = 0.35
@@ -36,23 +34,15 @@ def without_outliers(points: Points) -> Points:
     return _within(points, low - margin, high + margin)
 
 
-class Fitted(BaseEncoding, frozen=True, tag="fitted"):
+class Fitted(SampledGrid, frozen=True, tag="fitted"):
     """An adaptive grid of a sample of the points, with channels of occupancy and log density, and its box's shape."""
 
     size: int = 32
     points: int = 8192
 
-    def __post_init__(self) -> None:
-        require_size(self.size)
-        require(self.points >= 1, f"points must be at least 1, not {self.points}")
-
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {"data": (2, self.size, self.size, self.size), "box": (3,)}
-
-    @property
-    def most_points(self) -> int:
-        return self.points
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
         sample = without_outliers(subsample(points, self.points, rng))
@@ -78,6 +68,3 @@ class Fitted(BaseEncoding, frozen=True, tag="fitted"):
             f"With c points in a cell, data[0] is min(c, 1), and data[1] is ln(1 + {8 * self.size**2} c / m).",
             "box is ln(side / longest side) for x, y and z.",
         ]
-
-    def shrunk(self) -> Self:
-        return self.replace(size=12)

@@ -1,11 +1,9 @@
 """A grid for real scans. Each point is spread over its eight nearest cells, in a box that outliers cannot stretch."""
 
-from typing import Self
-
 import numpy as np
 
-from voxproof.encode.base import BaseEncoding, Tensor
-from voxproof.encode.grid import require_size
+from voxproof.encode.base import Tensor
+from voxproof.encode.sampled import SampledGrid
 from voxproof.encode.squaring import SQUARING_STEPS, squared
 from voxproof.io.geometry import Points
 from voxproof.jit import fast_kernel
@@ -37,7 +35,7 @@ def spread(points: Points, low: np.ndarray, leaf: np.ndarray, size: int) -> Tens
     return padded.reshape(side, side, side)[1:-1, 1:-1, 1:-1].copy()
 
 
-class Smooth(BaseEncoding, frozen=True, tag="smooth"):
+class Smooth(SampledGrid, frozen=True, tag="smooth"):
     """Log density, and the box's shape. It depends on neither units nor, on average, the number of points.
 
     `margin` is added to each side of the box, as a share of the longest. `square` first turns the cloud so that its
@@ -50,17 +48,12 @@ class Smooth(BaseEncoding, frozen=True, tag="smooth"):
     square: bool = False
 
     def __post_init__(self) -> None:
-        require_size(self.size)
-        require(self.points >= 1, f"points must be at least 1, not {self.points}")
+        super().__post_init__()
         require(self.margin > 0, f"margin must be above 0, not {self.margin:g}")
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         return {"data": (1, self.size, self.size, self.size), "box": (3,)}
-
-    @property
-    def most_points(self) -> int:
-        return self.points
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
         sample = subsample(points, self.points, rng)
@@ -85,6 +78,3 @@ class Smooth(BaseEncoding, frozen=True, tag="smooth"):
             f"With a sum of c in a cell, data[0] is ln(1 + {GAIN * self.size**2} c / n).",
             "box is ln(side / longest side) of the widened box, for x, y and z.",
         ]
-
-    def shrunk(self) -> Self:
-        return self.replace(size=12)

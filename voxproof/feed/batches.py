@@ -77,16 +77,16 @@ class BatchSource:
         rows = feed.batch_size // ranks
         arrays = tuple(np.empty((rows, *shape[1:]), np.float32) for shape in feed.shapes)
         inputs = len(feed.encoding.shapes)
-        targets = np.full((rows, feed.num_classes), feed.label_smoothing / feed.num_classes, np.float32)
+        if feed.soft_targets:
+            arrays[-1][:] = feed.label_smoothing / feed.num_classes
         for row in range(rows):
             tensors, label, other, share = self._example(number * feed.batch_size + rank * rows + row)
             for array, tensor in zip(arrays, tensors, strict=False):
                 array[row] = tensor
             arrays[inputs][row] = label
-            targets[row, label] += (1 - feed.label_smoothing) * (1 - share)
-            targets[row, other] += (1 - feed.label_smoothing) * share
-        if feed.soft_targets:
-            arrays[-1][:] = targets
+            if feed.soft_targets:
+                arrays[-1][row, label] += (1 - feed.label_smoothing) * (1 - share)
+                arrays[-1][row, other] += (1 - feed.label_smoothing) * share
         return arrays
 
     def stream(self, first: int = 0, rank: int = 0, ranks: int = 1) -> Generator[Batch, None, None]:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from voxproof.corrupt import Corruption, parse_corruptions, parse_kind
+from voxproof.corrupt.modelnet_c import CORRUPTIONS, LEVELS
 from voxproof.nets.recipes import recipe
 from voxproof.papers.common import NOT_RUN, Experiment, Request, write_outputs
 from voxproof.papers.occlusion.schedules import OCCLUSIONS
@@ -13,6 +14,7 @@ from voxproof.papers.prepared import clouds_of
 from voxproof.report.markup import Table
 from voxproof.report.tables import robustness_table
 from voxproof.study import modelnet_c
+from voxproof.study.evaluation import DRAWS
 from voxproof.study.trials import Bench, Result, Trial, run_trials
 
 
@@ -70,15 +72,14 @@ def _accuracies(name: str, result: Result) -> Table:
 
 
 def _corruption_errors(result: Result) -> Table:
-    evaluation, errors = result.evaluation, modelnet_c.corruption_errors(result.evaluation) or {}
+    evaluation, errors = result.evaluation, modelnet_c.corruption_errors(result.evaluation)
     rows = [
-        (kind, *(row.accuracy for row in evaluation.rows if row.kind == kind), errors.get(kind))
-        for kind in dict.fromkeys(each.kind for each in modelnet_c.SWEEP)
+        (kind, *(row.accuracy for row in evaluation.rows if row.kind == kind), errors.get(kind)) for kind in CORRUPTIONS
     ]
     clean = evaluation.rows[0]
     note = f"Clean: {clean.accuracy:.3f}, and class accuracy {clean.class_accuracy:.3f}. "
     note += f"mCE: {errors['mCE']:.3f}. " if errors else ""
-    return Table(("corruption", *(f"level {level}" for level in range(5)), "CE"), rows, note + _origin(result))
+    return Table(("corruption", *(f"level {level}" for level in LEVELS), "CE"), rows, note + _origin(result))
 
 
 def _table(name: str, results: Mapping[str, Result]) -> Table:
@@ -96,7 +97,7 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     exam, chosen = EXAMS[name], recipe(name).shrunk() if tiny else recipe(name)
     clouds = clouds_of(request.data, request.out / name / "clouds", exam.preset, request.cluster)
     iterations, sweep = request.iterations or (2 if tiny else chosen.iterations), exam.seen + exam.unseen
-    trial = Trial(chosen, 0, iterations, sweep, 1 if tiny else 5, track_test=False, exported=True)
+    trial = Trial(chosen, 0, iterations, sweep, 1 if tiny else DRAWS, track_test=False, exported=True)
     bench = Bench(clouds, request.out / name, request.engine, request.precision)
     (result,) = run_trials(bench, [trial], request.cluster)
     return write_outputs({name: _table(name, {name: result})}, {}, request.out)

@@ -46,7 +46,7 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
         return any(f"fusion-{name}" in experiment.outputs for name in names)
 
     bench = Bench(clouds.root, folder, request.engine, request.precision)
-    trials = {trial.recipe.name: trial for trial in plan.trials(experiment.nets)}
+    trials = plan.trials(experiment.nets)
     nets = by_recipe(run_trials(bench, [*trials.values()], request.cluster))
     measurer, headline = Measurer(bench, clouds, trials, nets), [net for net in HEADLINE if net in nets]
     measured = Measured(

@@ -46,8 +46,8 @@ class Schedule:
     draws: int
     shrunk: bool = False
 
-    def trials(self, names: Iterable[str]) -> list[Trial]:
-        return [self._trial(name) for name in dict.fromkeys(names)]
+    def trials(self, names: Iterable[str]) -> dict[str, Trial]:
+        return {name: self._trial(name) for name in names}
 
     def _trial(self, name: str) -> Trial:
         chosen = recipe(name.removesuffix(METRIC))
