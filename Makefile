@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
 .PHONY: setup demo test bench lint prototxt
 
-.venv/.installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "voxproof needs Python 3.11 or later: make PYTHON=python3.11 ...")'
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0 --editable '.[cluster,dev]'
+# Outside the checkout, pyenv runs a Python that it has, and not the one that .python-version asks for.
+.venv/.installed: pyproject.toml .python-version
+	python=$$(cd / && $(PYTHON) "$(CURDIR)/tools/find_python.py") && "$$python" -m venv --clear .venv
+	$(BIN)/pip install --quiet uv
+	$(INSTALL) --editable '.[torch,cluster,dev]'
 	touch $@
 
 setup: .venv/.installed
@@ -19,7 +21,7 @@ test: setup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -q
 
 bench: setup
-	$(BIN)/pip install --quiet --editable '.[bench]'
+	$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)")
 
 lint: .venv/.installed

@@ -56,7 +56,7 @@ class Driver:
         self.solver.restore(path)
 
     def forward(self, *arrays: np.ndarray, names: List[str], output: str) -> List[List[float]]:
-        for name, array in zip(names, arrays):  # noqa: B905
+        for name, array in zip(names, arrays):
             self.net.blobs[name].reshape(*array.shape)
             self.net.blobs[name].data[...] = array
         self.net.forward()

@@ -6,17 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from voxproof.errors import VoxproofError
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 _CLUSTER_JOBS_AHEAD = 4096
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @contextmanager
@@ -34,7 +32,7 @@ def connect(cluster: str) -> Iterator[Any]:
         yield client
 
 
-def in_order(
+def in_order[Job, Result](
     executor: Executor, function: Callable[[Job], Result], jobs: Iterable[Job], ahead: int
 ) -> Iterator[Result]:
     """Like `executor.map`, but with at most `ahead` results waiting, so that `jobs` may be endless."""
@@ -50,7 +48,7 @@ def in_order(
             future.cancel()
 
 
-def run_jobs(
+def run_jobs[Job, Result](
     function: Callable[[Job], Result],
     jobs: Iterable[Job],
     workers: int | None = None,
@@ -67,7 +65,9 @@ def run_jobs(
             yield from in_order(executor, function, jobs, ahead or 8 * workers)
 
 
-def run_trainings(function: Callable[[Job], Result], jobs: Iterable[Job], cluster: str | None) -> Iterator[Result]:
+def run_trainings[Job, Result](
+    function: Callable[[Job], Result], jobs: Iterable[Job], cluster: str | None
+) -> Iterator[Result]:
     """Like `run_jobs`, for jobs that each want a whole device: one at a time here, one per GPU on a cluster."""
     if not cluster:
         yield from map(function, jobs)

@@ -47,8 +47,8 @@ def hollow_boxes(count, size):
     for grid in grids:
         low = torch.randint(0, 3, (3,))
         high = low + torch.randint(4, size - 3, (3,))
-        grid[tuple(map(slice, low, high))] = 1
-        grid[tuple(map(slice, low + 1, high - 1))] = 0
+        grid[tuple(map(slice, low, high, strict=False))] = 1
+        grid[tuple(map(slice, low + 1, high - 1, strict=False))] = 0
     return grids
 
 
@@ -223,7 +223,7 @@ def test_bits_do_not_depend_on_the_number_of_threads():
 
     usual = torch.get_num_threads()
     try:
-        assert all(map(torch.equal, run(1), run(2)))
+        assert all(map(torch.equal, run(1), run(2), strict=False))
     finally:
         torch.set_num_threads(usual)
 

@@ -22,7 +22,7 @@ def source(folder, **settings):
 
 
 def same(first, second):
-    return all(map(np.array_equal, first, second))
+    return all(map(np.array_equal, first, second, strict=False))
 
 
 def test_each_epoch_serves_every_object_once_with_its_label(clouds):

@@ -174,3 +174,16 @@ def test_benchmark_from_the_command_line_to_a_report(cli, clouds, tmp_path):
     assert [(row["corruption"], row["accuracy"]) for row in rows] == [("clean", 0.1), ("view", 0.1), ("view", 0.1)]
     assert cli("report", tmp_path / "mine.json", "--out", tmp_path / "page.html").status == 0
     assert "predict" in (tmp_path / "page.html").read_text()
+
+
+def test_a_users_function_may_use_worker_processes(cli, clouds, tmp_path):
+    (tmp_path / "my model.py").write_text(
+        "from torch.utils.data import DataLoader\n"
+        "class Heights(list):\n"
+        "    def __getitem__(self, i):\n"
+        "        return int(list.__getitem__(self, i)[:, 2].max() > 1e9)\n"
+        "def predict(clouds):\n"
+        "    return list(DataLoader(Heights(clouds), batch_size=None, num_workers=1))\n"
+    )
+    done = cli("benchmark", f"{tmp_path}/my model.py:predict", "--data", clouds, "--clean", "--batched", "--json")
+    assert json.loads(done.out)[0]["accuracy"] == 0.1

@@ -97,7 +97,24 @@ def test_accuracies_of_a_scorer_that_always_says_the_first_class(clouds):
 def test_the_interval_agrees_with_scipys_bootstrap():
     values = np.random.default_rng(0).binomial(5, 0.8, 300) / 5
     expected = stats.bootstrap((values,), np.mean, method="percentile", random_state=0).confidence_interval
-    assert metrics.interval(values) == pytest.approx(tuple(expected), abs=0.002)
+    assert metrics.interval(values) == pytest.approx(tuple(expected), abs=0.006)
+
+
+@pytest.mark.parametrize("objects", [3, 6, 20, 60, 900])
+@pytest.mark.parametrize("accuracy", [0.5, 0.8, 0.95, 0.99])
+def test_intervals_cover_the_truth_at_any_size(objects, accuracy):
+    rng = np.random.default_rng(0)
+    first, second = rng.random((2, 1000, objects)) < [[[accuracy]], [[accuracy - 0.1]]]
+    drawn = rng.binomial(5, rng.beta(accuracy, 1 - accuracy, first.shape)) / 5
+    labels = np.arange(objects) % 3
+    for interval, samples, truth in (
+        (metrics.interval, first, accuracy),
+        (metrics.interval, drawn, accuracy),
+        (metrics.difference_interval, first * 1.0 - second, 0.1),
+        (lambda values: metrics.class_interval(values, labels), first, accuracy),
+    ):
+        low, high = np.transpose([interval(sample) for sample in samples])
+        assert np.mean((low <= truth) & (truth <= high)) >= 0.92 and np.mean(high - low) < 4 / objects**0.5
 
 
 def test_a_copy_in_the_test_split_is_found(clouds, tmp_path):

@@ -59,7 +59,7 @@ def given(value: str | None) -> list[str]:
     return [] if value is None else [value]
 
 
-def corruptions(occlusion: list[str], noise: list[str], axis: str, others: list[str] | None) -> "list[Corruption]":
+def corruptions(occlusion: list[str], noise: list[str], axis: str, others: list[str] | None) -> list[Corruption]:
     from voxproof.corrupt import parse_corruptions, parse_kind
 
     return [each for text in others or () for each in parse_kind(text)] + parse_corruptions(occlusion, noise, axis)
@@ -69,7 +69,7 @@ def print_json(value: object) -> None:
     print(json.dumps(value))
 
 
-def finish(outcome: "Outcome", destination: Path) -> None:
+def finish(outcome: Outcome, destination: Path) -> None:
     """Sum a batch up. Its failures were logged as they came."""
     counts = {"done": outcome.made, "already current": outcome.current, "failed": len(outcome.failures)}
     if sum(counts.values()) > 1 or not outcome.failures:

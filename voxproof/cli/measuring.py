@@ -25,7 +25,7 @@ Save = Annotated[Path | None, Option(metavar="JSON", help="Keep the whole result
 
 def _sweep(
     occlusion: str | None, noise: str | None, axis: str, others: list[str] | None, modelnet_c: bool, clean: bool
-) -> "list[Corruption]":
+) -> list[Corruption]:
     from voxproof.corrupt import parse_corruptions
     from voxproof.study.evaluation import DEFAULT_NOISE, DEFAULT_OCCLUSION
     from voxproof.study.modelnet_c import SWEEP
@@ -42,7 +42,7 @@ def _require_new(out: Path | None) -> None:
         raise VoxproofError(f"{out} exists: choose another --out")
 
 
-def _present(result: "Evaluation", out: Path | None, as_json: bool) -> None:
+def _present(result: Evaluation, out: Path | None, as_json: bool) -> None:
     from voxproof.report.tables import confusion_table, robustness_table
     from voxproof.study.modelnet_c import corruption_errors
 
@@ -124,12 +124,13 @@ def benchmark(
     import sys
     from contextlib import redirect_stdout
 
-    from voxproof.study.benchmark import benchmark, find_function
+    from voxproof import usercode
+    from voxproof.study.benchmark import benchmark
 
     _require_new(out)
     sweep = _sweep(occlusion, noise, noise_axis, corruption, modelnet_c, clean)
     with redirect_stdout(sys.stderr):  # What the model prints must not get into the JSON.
-        predict = find_function(function)
+        predict = usercode.load(function)
         result = benchmark(
             predict, data, sweep, batched=batched, draws=draws, seed=seed, split=split, batch_size=batch_size
         )

@@ -30,7 +30,7 @@ def traced_layers(net: Message) -> list[tuple[Message, shapes.LayerShapes]]:
     for layer in net.layer:
         try:
             traced = shapes.trace(layer, blobs)
-        except (ArithmeticError, IndexError, ValueError):
+        except ArithmeticError, IndexError, ValueError:
             raise VoxproofError(f"layer {layer.name!r}: its settings do not fit its bottoms") from None
         if traced:
             require(all(side > 0 for top in traced.tops for side in top), f"layer {layer.name!r}: its top is empty")

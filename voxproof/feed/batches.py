@@ -89,7 +89,7 @@ class BatchSource:
                 arrays[-1][row, other] += (1 - feed.label_smoothing) * share
         return arrays
 
-    def stream(self, first: int = 0, rank: int = 0, ranks: int = 1) -> Generator[Batch, None, None]:
+    def stream(self, first: int = 0, rank: int = 0, ranks: int = 1) -> Generator[Batch]:
         """Batches from number `first` on, made ahead in other threads."""
         threads = min(8, max(1, cores() // (2 * ranks)))
         numbers = itertools.count(first)

@@ -1,12 +1,11 @@
 """The two things a file can hold."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Points: TypeAlias = NDArray[np.floating]
+type Points = NDArray[np.floating]
 """(N, 3), C-contiguous, finite, N >= 1. float32, or float64 where float32 would lose detail."""
 
 

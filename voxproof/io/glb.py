@@ -34,7 +34,7 @@ def read(path: Path) -> Mesh:
             [trimesh.transform_points(part.vertices, matrix) for part, matrix in parts],
             [part.faces for part, _ in parts],
         )
-    except (VoxproofError, MemoryError):
+    except VoxproofError, MemoryError:
         raise
     except Exception as error:  # trimesh has no exception of its own for a bad file.
         raise VoxproofError(f"damaged GLB file ({type(error).__name__}: {error})") from error

@@ -6,7 +6,7 @@ plyfile decodes binary bodies. Text goes through our tokeniser, which is far fas
 import io
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import BinaryIO
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from voxproof.io.header import header_lines, whole_number
 from voxproof.io.points import make_cloud
 
 _CORNER_LISTS = ("vertex_indices", "vertex_index")
-_Polygons: TypeAlias = tuple[np.ndarray, np.ndarray]
+type _Polygons = tuple[np.ndarray, np.ndarray]
 """How many corners each polygon has, and their vertex numbers end to end."""
 
 

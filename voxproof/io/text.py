@@ -29,7 +29,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.line_ends)
 
-    def __getitem__(self, rows: slice) -> "Rows":
+    def __getitem__(self, rows: slice) -> Rows:
         start, stop, _ = rows.indices(len(self))
         return Rows(self.text, self.values, self.bounds[start : stop + 1], self.line_ends[start:stop])
 

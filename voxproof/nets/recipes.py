@@ -41,7 +41,7 @@ class Recipe:
         iterations = self.iterations if iterations is None else iterations
         return SolverParameter(max_iter=iterations, test_interval=self.check_every, **self.schedule(iterations))
 
-    def shrunk(self) -> "Recipe":
+    def shrunk(self) -> Recipe:
         """The same layers on a very small input and batch: for trying a script out, not for results."""
         return dataclasses.replace(self, feed=self.feed.replace(batch_size=4, encoding=self.feed.encoding.shrunk()))
 

@@ -128,7 +128,7 @@ def _settings(record: Record | None, evaluation: Evaluation) -> dict[str, Cell]:
 
 
 def _settings_table(records: Sequence[Record | None], evaluations: Sequence[Evaluation], names: list[str]) -> Table:
-    each = list(map(_settings, records, evaluations))
+    each = list(map(_settings, records, evaluations, strict=False))
     return Table(["", *names], [(key, *(one.get(key) for one in each)) for key in max(each, key=len)])
 
 

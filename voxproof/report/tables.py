@@ -88,7 +88,7 @@ def comparison_table(evaluations: Sequence[Evaluation], names: Sequence[str]) ->
             cells.append(each[key].accuracy if key in each else None)
             if pair and key in each and key in found[0]:
                 difference = each[key].per_object - found[0][key].per_object
-                cells += [float(difference.mean()), span(metrics.interval(difference))]
+                cells += [float(difference.mean()), span(metrics.difference_interval(difference))]
             elif pair:
                 cells += [None, None]
         rows.append(cells)

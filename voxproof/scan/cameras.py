@@ -30,7 +30,7 @@ class Camera:
     resolution: int
 
     @classmethod
-    def facing_origin(cls, eye: NDArray[np.float64], resolution: int, field_of_view: float) -> "Camera":
+    def facing_origin(cls, eye: NDArray[np.float64], resolution: int, field_of_view: float) -> Camera:
         """A square image."""
         focal = resolution / 2 / math.tan(math.radians(field_of_view) / 2)
         return cls(eye, facing_origin(eye.tolist()), focal, resolution)

@@ -1,10 +1,7 @@
 """The evaluator, for anyone's model."""
 
 import os
-import runpy
-import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +38,7 @@ def _as_scores(answer: Any, classes: Sequence[str]) -> np.ndarray:
     """One object's answer as probabilities: from a class name, a label, probabilities or logits."""
     try:
         value = np.asarray(answer.tolist() if hasattr(answer, "tolist") else answer).squeeze()
-    except (TypeError, ValueError, RuntimeError):  # Such as a pair of scores and features.
+    except TypeError, ValueError, RuntimeError:  # Such as a pair of scores and features.
         value = np.empty(0)
     if value.shape == (len(classes),) and value.dtype.kind in "fiu":
         if value.min() >= 0 and np.isclose(value.sum(), 1, atol=1e-2):
@@ -75,6 +72,7 @@ def benchmark(
     `predict` takes an (N, 3) array, z up and in the file's units, and returns a class name, a label or a score for
     each class. Labels follow `classes`, by default the data's in sorted order. A `batched` one maps lists.
     """
+    require(callable(predict), f"{predict!r:.60} is not a function")
     known = classes_of(Path(data), classes)
 
     def scorer(objects: Sequence[Encoded]) -> np.ndarray:
@@ -87,17 +85,3 @@ def benchmark(
     return measure_data(
         name, scorer, _RawCloud(), Path(data), known, corruptions, Sampling(draws, seed, split, batch_size)
     )
-
-
-def find_function(reference: str) -> Callable[[Any], Any]:
-    """`file.py:function` or `module:function`. This runs the user's code, as they asked."""
-    home, _, name = reference.rpartition(":")
-    require(home and name, f"{reference!r} is not file.py:function or module:function")
-    # As under `python file.py` and `python -m module`, the code can import its neighbours.
-    sys.path.insert(0, str(Path(home).absolute().parent if home.endswith(".py") else Path.cwd()))
-    try:
-        names = runpy.run_path(home) if home.endswith(".py") else vars(import_module(home))
-    except ModuleNotFoundError as error:
-        raise VoxproofError(f"{reference}: {error}") from None
-    require(callable(names.get(name)), f"{home} has no function {name!r}")
-    return names[name]

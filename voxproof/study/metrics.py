@@ -1,11 +1,11 @@
-"""Accuracies, and intervals from a bootstrap over objects."""
+"""Accuracies, their confidence intervals, and calibration."""
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from voxproof.seeding import generator
-
-_RESAMPLES = 10_000
+_Z = 1.959964
 
 
 def confusion_matrix(labels: ArrayLike, predicted: ArrayLike, classes: int) -> np.ndarray:
@@ -24,30 +24,39 @@ def class_accuracy(confusion: np.ndarray) -> float:
     return float((confusion.diagonal()[totals > 0] / totals[totals > 0]).mean())
 
 
-def _resampled_means(values: ArrayLike, rng: np.random.Generator) -> np.ndarray:
-    # The values are a few distinct fractions, so drawing how often each occurs is the same as drawing objects.
-    distinct, counts = np.unique(values, return_counts=True)
-    total = counts.sum()
-    return rng.multinomial(total, counts / total, _RESAMPLES) @ distinct / total
+def _padded(values: ArrayLike, least: float, padding: float) -> tuple[float, float]:
+    """The mean and its variance, with `padding` imagined objects at `least` and as many at 1."""
+    values = np.asarray(values, float)
+    count = len(values) + 2 * padding
+    mean = (values.sum() + padding * (least + 1)) / count
+    return mean, ((values @ values + padding * (least**2 + 1)) / count - mean**2) / count
 
 
-def _middle(means: np.ndarray) -> tuple[float, float]:
-    low, high = np.quantile(means, (0.025, 0.975))
-    return float(low), float(high)
+def _around(mean: float, variance: float, least: float) -> tuple[float, float]:
+    reach = _Z * math.sqrt(variance)
+    return float(max(mean - reach, least)), float(min(mean + reach, 1))
 
 
 def interval(values: ArrayLike) -> tuple[float, float]:
-    """The 95 % percentile bootstrap interval of the mean of one value per object.
+    """The 95 % confidence interval of an accuracy, from each object's share of right answers.
 
-    For a paired comparison, pass the differences between two models on the same objects.
+    It is Agresti and Coull's (1998): about two right and two wrong objects are added, which keeps it honest on small
+    or faultless sets.
     """
-    return _middle(_resampled_means(values, generator("bootstrap")))
+    return _around(*_padded(values, 0, _Z**2 / 2), 0)
 
 
-def class_interval(values: np.ndarray, labels: ArrayLike) -> tuple[float, float]:
-    """The same for the mean of the classes' means, with each class resampled by itself."""
-    rng = generator("bootstrap")
-    return _middle(np.mean([_resampled_means(values[labels == each], rng) for each in np.unique(labels)], axis=0))
+def difference_interval(differences: ArrayLike) -> tuple[float, float]:
+    """The same for two models on the same objects, from each object's difference (Bonett and Price 2012)."""
+    return _around(*_padded(differences, -1, 1), -1)
+
+
+def class_interval(values: np.ndarray, labels: ArrayLike, paired: bool = False) -> tuple[float, float]:
+    """The same for the mean over the classes, which share the added objects. `paired` values are differences."""
+    classes, least = np.unique(labels), -1 if paired else 0
+    padding = (1 if paired else _Z**2 / 2) / len(classes)
+    mean, variance = np.mean([_padded(values[labels == each], least, padding) for each in classes], axis=0)
+    return _around(mean, variance / len(classes), least)
 
 
 def temperature(probabilities: np.ndarray, labels: ArrayLike) -> float:

@@ -67,5 +67,5 @@ class Evaluation(Settings, frozen=True):
         write_text(Path(path), self.to_json(indent=-1) + "\n")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Evaluation":
+    def load(cls, path: str | os.PathLike[str]) -> Evaluation:
         return read_stored(cls, Path(path), FORMAT)

@@ -62,7 +62,7 @@ class Run:
     record: Record
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str]) -> "Run":
+    def open(cls, folder: str | os.PathLike[str]) -> Run:
         path = Path(folder, "run.json")
         require(path.is_file(), f"{folder} is not a run folder: it has no run.json")
         return cls(Path(folder), read_stored(Record, path, FORMAT))

@@ -1,7 +1,6 @@
 """Reading the JSON files that voxproof stores. Each has a `format` number."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
@@ -9,14 +8,12 @@ from voxproof.errors import VoxproofError
 from voxproof.io.files import naming
 from voxproof.settings import Settings, require
 
-Stored = TypeVar("Stored", bound=Settings)
-
 
 class _Versioned(msgspec.Struct):
     format: int
 
 
-def read_stored(kind: type[Stored], path: Path, newest: int) -> Stored:
+def read_stored[Stored: Settings](kind: type[Stored], path: Path, newest: int) -> Stored:
     """A file from a later release is refused as such, before its unknown keys are."""
     with naming(path):
         content = path.read_bytes()

@@ -94,7 +94,7 @@ class Result(Settings, frozen=True):
         return max(check.test or 0 for check in self.record.checks)
 
     @classmethod
-    def load(cls, path: Path) -> "Result":
+    def load(cls, path: Path) -> Result:
         return read_stored(cls, path, FORMAT)
 
 

@@ -37,7 +37,7 @@ class Net:
         mixed_precision: bool = False,
         seed: int = 0,
         weights: Mapping[str, Sequence[np.ndarray]] | None = None,
-        share: "Net | None" = None,
+        share: Net | None = None,
     ) -> None:
         require(phase in ("TRAIN", "TEST"), f"unknown phase {phase!r}: use TRAIN or TEST")
         self.param, self.seed, self._training = for_phase(param, phase), seed, phase == "TRAIN"
@@ -107,7 +107,7 @@ class Net:
         require(name in self._final, f"the net has no blob named {name!r}")
         return self._final[name]
 
-    def _bind(self, share: "Net | None") -> dict[Parameter, tuple[str, int, Blob]]:
+    def _bind(self, share: Net | None) -> dict[Parameter, tuple[str, int, Blob]]:
         """Check every shape and give each layer its parameters. Returns those that are new."""
         named: dict[str, Parameter] = {}
         new = {}

@@ -45,7 +45,7 @@ class Measured:
     size: SizeAlone | None
 
     @classmethod
-    def load(cls, folder: Path) -> "Measured":
+    def load(cls, folder: Path) -> Measured:
         scans = {net: on_scans for net in HEADLINE if (on_scans := OnScans.find(folder, net))}
         sweeps = {net: sweep for net in HEADLINE if (sweep := Sweep.find(folder, net))}
         return cls(by_recipe(load_results(folder)), scans, sweeps, Pruning.find(folder), SizeAlone.find(folder))

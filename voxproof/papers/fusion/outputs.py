@@ -120,7 +120,7 @@ def _gain(ours: Evaluation | None, base: Evaluation | None) -> Cell:
         return None
     differences = ours.rows[0].per_object - base.rows[0].per_object
     gain = ours.rows[0].class_accuracy - base.rows[0].class_accuracy
-    return f"{shown(gain)} {span(class_interval(differences, ours.labels))}"
+    return f"{shown(gain)} {span(class_interval(differences, ours.labels, paired=True))}"
 
 
 def _size_note(measured: Measured) -> str:

@@ -10,7 +10,7 @@ from voxproof.papers.occlusion.measured import CLEAN, Condition, Measured, Runs
 from voxproof.papers.occlusion.schedules import NET_3D, OCCLUSIONS
 from voxproof.papers.occlusion.tables import BEST_NET, CONTROLS, NOISES, SMALL_NET, describe
 from voxproof.report.markup import Cell, Table, span
-from voxproof.study.metrics import interval
+from voxproof.study.metrics import difference_interval
 
 HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 # The paper calls 0.73 to 0.76 across sizes no significant difference.
@@ -95,7 +95,7 @@ def compare(claim: Claim, pair: tuple[Side, Side], measured: Measured) -> Findin
     if not (first and second) or (a := first.scores(first_at)) is None or (b := second.scores(second_at)) is None:
         return Finding(NOT_RUN)
     difference = a.mean(axis=0) - b.mean(axis=0)
-    low, high = interval(difference)
+    low, high = difference_interval(difference)
     verdict, against = _judge(claim, low, high, first, second)
     # A control finds fault with an input script, and not with the net.
     short = [runs.name for runs in against if runs.short and second_at[0] not in CONTROLS]

@@ -94,7 +94,7 @@ class Measured:
         return next((self.nets[each] for each in names if each in self.nets), None)
 
     @classmethod
-    def gather(cls, results: Iterable[Result], leak: Leak | None = None, timings: Timings | None = None) -> "Measured":
+    def gather(cls, results: Iterable[Result], leak: Leak | None = None, timings: Timings | None = None) -> Measured:
         """Results that cannot be averaged or paired are refused."""
         groups, sources = defaultdict(list), set()
         for result in sorted(results, key=lambda result: result.record.seed):
@@ -108,5 +108,5 @@ class Measured:
         return cls({name: Runs(tuple(group)) for name, group in groups.items()}, leak, timings)
 
     @classmethod
-    def load(cls, folder: Path) -> "Measured":
+    def load(cls, folder: Path) -> Measured:
         return cls.gather(load_results(folder), Leak.find(folder), Timings.find(folder))

@@ -12,7 +12,7 @@ from voxproof.papers.occlusion.published import AUTHORS, Published
 from voxproof.papers.occlusion.schedules import ANY_YAW, NET_3D, OCCLUSIONS, SIGMAS
 from voxproof.report.markup import Cell, Table, span
 from voxproof.report.tables import condition
-from voxproof.study.metrics import interval
+from voxproof.study.metrics import difference_interval, interval
 
 SMALL_NET, BEST_NET = "adaptive-binary-32", "adaptive-binary-64"
 BASELINES = ("voxnet", "pointnet", SMALL_NET)
@@ -113,7 +113,7 @@ def future_work(measured: Measured) -> Table:
             change: tuple[Cell, Cell] = (None, None)
             if scores is not None and reference is not None and runs is not base:
                 difference = scores.mean(axis=0) - reference.mean(axis=0)
-                change = float(difference.mean()), span(interval(difference))
+                change = float(difference.mean()), span(difference_interval(difference))
             if scores is not None or where == CLEAN:
                 protocol = runs.paper_accuracy if runs and where == CLEAN else None
                 rows.append((name, describe(where), protocol, *_accuracy(scores)[:2], *change, *_origin(runs)))
