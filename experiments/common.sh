@@ -6,7 +6,7 @@ run_experiment() {
     local name voxproof
     name=$(basename -- "$0" .sh)
     if [[ $# -eq 0 || $1 == -* ]]; then
-        echo "usage: $0 DATA [--out DIR] [--schedule paper|cpu|tiny] [--iterations N] [--engine caffe|torch]" \
+        echo "usage: $0 DATA [--out DIR] [--schedule paper|cpu-full|cpu|tiny] [--iterations N] [--engine caffe|torch]" \
             "[--precision auto|float32|mixed] [--cluster ADDRESS] [--units UNIT] [--scans DIR]" >&2
         [[ ${1-} == -h || ${1-} == --help ]] && exit 0
         exit 2

@@ -55,7 +55,7 @@ def experiment(
     name: Annotated[str, Argument(help="A table or figure of a paper: table2, all, fusion-table2, fusion-all…")],
     data: Annotated[Path, Option(metavar="DIR", help="ModelNet10's meshes, or any data set.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: runs/<schedule>.")] = None,
-    schedule: Annotated[str, Option(metavar="paper|cpu|tiny", help="How long each net trains.")] = "paper",
+    schedule: Annotated[str, Option(metavar="paper|cpu-full|cpu|tiny", help="How long each net trains.")] = "paper",
     iterations: Annotated[int | None, Option(min=1, help="Train every net for this long instead.")] = None,
     engine: common.Engine = None,
     precision: common.Precision = "auto",

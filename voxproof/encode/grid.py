@@ -104,8 +104,9 @@ OCCUPANCIES: dict[str, Callable[[Points, Vector, Vector, int], Tensor]] = {
     "binary": _binary,
     "density": _density,
     "area": _area,
+    "count": lambda points, origin, leaf, size: count_cells(cell_indices(points, origin, leaf, size), size**3),
 }
-GRIDS = ("adaptive", "fixed", "oriented")
+GRIDS = ("adaptive", "fixed", "oriented", "tied")
 
 
 def require_size(size: int) -> None:
@@ -142,7 +143,11 @@ class Grid(BaseEncoding, frozen=True, tag="grid"):
         sides = (high - low).tolist()
         # Along an axis with no extent any leaf puts every point in the first cell.
         longest = max(sides) or 1.0
-        leaf = np.array([(side if side and self.grid != "fixed" else longest) / self.size for side in sides])
+        leaf = np.array(
+            [(side if side and self.grid not in ("fixed", "tied") else longest) / self.size for side in sides]
+        )
+        if self.grid == "tied" and sorted(sides)[1] >= 0.999 * longest:
+            points = points[:1] * 0 + low.astype(points.dtype)
         return (OCCUPANCIES[self.occupancy](points, low, leaf, self.size).reshape((self.size,) * 3),)
 
     def steps(self) -> list[str]:

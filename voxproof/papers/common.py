@@ -12,7 +12,7 @@ from voxproof.report.figures import save_figure
 from voxproof.report.markup import Table
 
 NOT_RUN = "not run"
-SCHEDULE_NAMES = ("paper", "cpu", "tiny")
+SCHEDULE_NAMES = ("paper", "cpu-full", "cpu", "tiny")
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ def _padded(values: ArrayLike, least: float, padding: float) -> tuple[float, flo
     values = np.asarray(values, float)
     count = len(values) + 2 * padding
     mean = (values.sum() + padding * (least + 1)) / count
-    return mean, ((values @ values + padding * (least**2 + 1)) / count - mean**2) / count
+    return mean, ((values @ values + padding * (least**2 + 1)) / count - mean**2) / (count - 1)
 
 
 def _around(mean: float, variance: float, least: float) -> tuple[float, float]:

@@ -63,6 +63,7 @@ class Schedule:
 
 SCHEDULES = {
     "paper": Schedule(128, 32, 30_000, 30_000, 30_000, 5),
+    "cpu-full": Schedule(48, 24, 4_000, 3_000, 1_000, 2),
     "cpu": Schedule(48, 24, 4_000, 3_000, 1_000, 2),
     "tiny": Schedule(16, 12, 2, 2, 2, 1, shrunk=True),
 }

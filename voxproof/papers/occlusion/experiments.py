@@ -14,6 +14,7 @@ from voxproof.papers.occlusion.leak import measure_leak
 from voxproof.papers.occlusion.measured import Measured
 from voxproof.papers.occlusion.outputs import FIGURES, TABLES
 from voxproof.papers.occlusion.schedules import NET_3D, SCHEDULES
+from voxproof.papers.occlusion.suspects import SUSPECTS
 from voxproof.papers.occlusion.tables import BASELINES, BEST_NET, SMALL_NET
 from voxproof.papers.occlusion.timings import measure_timings
 from voxproof.papers.prepared import clouds_of
@@ -40,6 +41,11 @@ EXPERIMENTS = {
         ["future-work", "timings"],
     ),
     "leak": Experiment("Near copies between the splits, and accuracy without them", [SMALL_NET, BEST_NET], ["leak"]),
+    "gap": Experiment(
+        "Why our nets score above the authors'",
+        [*dict.fromkeys(each.base for each in SUSPECTS.values()), *SUSPECTS],
+        ["gap"],
+    ),
     "claims": Experiment(
         "Whether each of the paper's claims holds",
         [*PAPER_CELLS, "pointnet", NET_3D],
@@ -47,7 +53,7 @@ EXPERIMENTS = {
     ),
     "all": Experiment(
         "Every experiment of the noise and occlusion paper",
-        _ALL_NETS,
+        [*_ALL_NETS, *SUSPECTS],
         [*dict.fromkeys([*TABLES, *FIGURES]), "pictures"],
     ),
 }

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from voxproof.nets.recipes import recipe
 from voxproof.papers.occlusion.leak import Leak
 from voxproof.papers.occlusion.schedules import SCHEDULES
+from voxproof.papers.occlusion.suspects import recipe_of
 from voxproof.papers.occlusion.timings import Timings
 from voxproof.report.markup import Cell
 from voxproof.settings import require
@@ -40,20 +40,22 @@ class Runs:
 
     @property
     def shrunk(self) -> bool:
-        return self.record.batch_size != recipe(self.name).feed.batch_size
+        return self.record.batch_size != recipe_of(self.name).feed.batch_size
 
     @property
     def short(self) -> bool:
         """Whether it trained for under `SHORT_SHARE` of its recipe's iterations."""
-        return self.record.done < SHORT_SHARE * recipe(self.name).iterations
+        return self.record.done < SHORT_SHARE * recipe_of(self.name).iterations
 
     @property
     def schedule(self) -> str:
         """The name of the schedule that asks for such a run."""
         ours = (self.name, self.record.done, self.record.batch_size)
-        for name, schedule in SCHEDULES.items():
-            trial = schedule.trials([self.name])[0]
-            if (trial.recipe.name, trial.iterations, trial.recipe.feed.batch_size) == ours:
+        # Several may ask for the same length, and then the number of seeds tells them apart.
+        for name, schedule in reversed(SCHEDULES.items()):
+            trial, *others = schedule.trials([self.name])
+            same = (trial.recipe.name, trial.iterations, trial.recipe.feed.batch_size) == ours
+            if same and len(self.results) <= 1 + len(others):
                 return name
         return "custom, tiny" if self.shrunk else "custom"
 

@@ -30,6 +30,7 @@ TABLES: dict[str, Callable[[Measured], Table]] = {
     "baselines": partial(tables.accuracies, BASELINES),
     "future-work": tables.future_work,
     "timings": tables.timings,
+    "gap": tables.gap,
     "leak": tables.leak,
     "claims": claims.verdicts,
     "comparisons": claims.comparisons,

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 
 from voxproof.corrupt import Corruption, parse_corruptions
 from voxproof.encode import PointSet
-from voxproof.nets.recipes import PAPER_CELLS, recipe
+from voxproof.nets.recipes import PAPER_CELLS
 from voxproof.papers.occlusion.controls import UnfilledPointSet
+from voxproof.papers.occlusion.suspects import SUSPECTS, recipe_of
 from voxproof.study.trials import Trial
 
 NET_3D = "adaptive-binary-32-3d"
 OCCLUSIONS = (10, 20, 30)
 SIGMAS = (0.001, 0.01, 0.1, 1, 10)
 PAPER_SWEEP = (*parse_corruptions(OCCLUSIONS, SIGMAS, "z"), *parse_corruptions((), SIGMAS, "xyz"))
+SUSPECT_SWEEP = tuple(parse_corruptions([30], [1], "xyz"))
 ANY_YAW = Corruption(kind="yaw", level=180)
 
 
@@ -36,7 +38,7 @@ class Schedule:
         ]
 
     def _trial(self, name: str, seed: int) -> Trial:
-        chosen = recipe(name).shrunk() if self.shrunk else recipe(name)
+        chosen = recipe_of(name).shrunk() if self.shrunk else recipe_of(name)
         encoding, controls = chosen.feed.encoding, {}
         if isinstance(encoding, PointSet):
             controls = {
@@ -45,12 +47,14 @@ class Schedule:
                 for level in OCCLUSIONS
             }
         sweep = () if name == NET_3D else (*PAPER_SWEEP, ANY_YAW) if name.endswith("binary-32") else PAPER_SWEEP
+        sweep = SUSPECT_SWEEP if name in SUSPECTS else sweep
         iterations = self.exceptions.get(name) or self.iterations or chosen.iterations
         return Trial(chosen, seed, iterations, sweep, self.draws, controls)
 
 
 SCHEDULES = {
     "paper": Schedule(),
+    "cpu-full": Schedule(None, {NET_3D: 600, "pointnet-512": 10_000}, {"pointnet": "pointnet-512"}, seeds=1),
     "cpu": Schedule(1_500, {NET_3D: 150}, {"pointnet": "pointnet-512"}),
     "tiny": Schedule(2, seeds=1, draws=1, shrunk=True),
 }

@@ -10,6 +10,7 @@ from voxproof.papers.occlusion import published
 from voxproof.papers.occlusion.measured import CLEAN, ORIGIN, Condition, Measured, Runs
 from voxproof.papers.occlusion.published import AUTHORS, Published
 from voxproof.papers.occlusion.schedules import ANY_YAW, NET_3D, OCCLUSIONS, SIGMAS
+from voxproof.papers.occlusion.suspects import SUSPECTS
 from voxproof.report.markup import Cell, Table, span
 from voxproof.report.tables import condition
 from voxproof.study.metrics import difference_interval, interval
@@ -119,6 +120,23 @@ def future_work(measured: Measured) -> Table:
                 rows.append((name, describe(where), protocol, *_accuracy(scores)[:2], *change, *_origin(runs)))
     header = ("net", "condition", "paper's protocol", *_ACCURACY[:2], "change", "paired 95% interval", *ORIGIN)
     return Table(header, rows, f"The change is from {SMALL_NET}. {_INTERVALS}")
+
+
+def gap(measured: Measured) -> Table:
+    """Each net as the authors report it, as we train it, and with each suspect in turn."""
+    conditions, rows = (("occlusion", 30), ("noise-xyz", 1)), list[tuple[Cell, ...]]()
+    for base in dict.fromkeys(suspect.base for suspect in SUSPECTS.values()):
+        theirs = AUTHORS[base]
+        damaged = (theirs.curve(kind)[level] for kind, level in conditions)
+        rows.append((base, "The authors' result", theirs.best, None, *damaged, *_origin(None)))
+        choices = {base: "Our choices"} | {name: each.words for name, each in SUSPECTS.items() if each.base == base}
+        for name, words in choices.items():
+            runs = measured.get(name)
+            best = (runs.paper_accuracy, runs.paper_accuracy - (theirs.best or 0)) if runs else (NOT_RUN, None)
+            ours = (_accuracy(runs.scores(where))[0] if runs else None for where in conditions)
+            rows.append((base, words, *best, *ours, *_origin(runs)))
+    header = ("net", "choice", "paper's protocol", "gap", *map(describe, conditions), *ORIGIN)
+    return Table(header, rows, "The gap is from the authors' best by 5,000 iterations.")
 
 
 def timings(measured: Measured) -> Table:
