@@ -31,13 +31,13 @@ def main() -> None:
     os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
     os.environ.update(CUDA_VISIBLE_DEVICES="", PYTHONPATH=str(ROOT))
     from benchmarks.inputs import Inputs
-    from benchmarks.timing import Bench
+    from benchmarks.timing import Workspace
 
     with TemporaryDirectory(prefix="voxproof-bench-") as scratch:
         os.environ["VOXPROOF_CACHE"] = str(Path(scratch, "cache"))
         inputs, timed = Inputs(options.data.absolute(), Path(scratch)), 0
         for group in options.only:
-            bench, start = Bench(options.row, options.cpu_time), time.perf_counter()
+            bench, start = Workspace(options.row, options.cpu_time), time.perf_counter()
             import_module(f"benchmarks.{group}").run(bench, inputs)
             print(f"{group}: {len(bench.rows)} rows in {time.perf_counter() - start:.0f} s\n", flush=True)
             timed += len(bench.rows)

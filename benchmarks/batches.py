@@ -11,7 +11,7 @@ import numpy as np
 import voxproof
 from benchmarks.inputs import Inputs
 from benchmarks.peers import plain
-from benchmarks.timing import Bench, Work
+from benchmarks.timing import Work, Workspace
 from voxproof.encode import Grid
 from voxproof.engines.caffe.install import require_caffe
 from voxproof.engines.caffe.process import start_driver
@@ -48,7 +48,7 @@ def _in_caffe(folder: Path, layer: str) -> Iterator[Work]:
         yield lambda: np.mean([driver.call("step")["loss"] for _ in range(_STEPS)])
 
 
-def _layers(bench: Bench, inputs: Inputs, work: str, given: str, feed: Feed, peers: dict[str, str]) -> None:
+def _layers(bench: Workspace, inputs: Inputs, work: str, given: str, feed: Feed, peers: dict[str, str]) -> None:
     ours = _python_layer(graph.LAYER_MODULE, graph.LAYER_CLASS, feed.to_json())
     with ExitStack() as stack:
         steps = [stack.enter_context(_in_caffe(inputs.new(), layer)) for layer in (ours, *peers.values())]
@@ -60,7 +60,7 @@ def _stored_layers(inputs: Inputs, feed: Feed, grid: Grid) -> dict[str, str]:
     return {"LMDB layer": f'type: "Data" data_param {{ source: "{lmdb}" backend: LMDB batch_size: {feed.batch_size} }}'}
 
 
-def _one_size(bench: Bench, inputs: Inputs, data: Path, grid: Grid, about: str) -> None:
+def _one_size(bench: Workspace, inputs: Inputs, data: Path, grid: Grid, about: str) -> None:
     dataset = index(data)
     paths, rng = [str(item.path) for item in dataset.test], np.random.default_rng(0)
     clean = Feed(source=str(data), split="test", num_classes=len(dataset.classes), encoding=grid)
@@ -86,6 +86,6 @@ def _first(source: BatchSource) -> np.ndarray:
     return source.batch(0)[0]
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     _one_size(bench, inputs, inputs.thin_dataset, Grid(), "2,048 points")
     _one_size(bench, inputs, inputs.dataset, Grid(size=64), "whole cloud")

@@ -6,13 +6,13 @@ from functools import partial
 import voxproof
 from benchmarks.inputs import SMALL, Inputs
 from benchmarks.peers.scripts import Exported
-from benchmarks.timing import VOXPROOF, Bench, command, script
-from voxproof.study.model import DEFAULT_MODEL
+from benchmarks.timing import VOXPROOF, Workspace, command, script
+from voxproof.inference.model import DEFAULT_MODEL
 
 _PEER = "ONNX Runtime"
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     bench.compare("`voxproof --help`", "", partial(command, sys.executable, "-m", "voxproof", "--help"), {}, limit=0.3)
     loaded, new = "`Model.classify`, once loaded", "`voxproof classify`"
     if not bench.wants(loaded, new):

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 import voxproof
 from benchmarks.inputs import Inputs
 from benchmarks.peers import scripts
-from benchmarks.timing import VOXPROOF, Bench, Work, command, script
+from benchmarks.timing import VOXPROOF, Work, Workspace, command, script
 from voxproof.io import read_cloud, read_mesh, write_mesh
 from voxproof.scan.cameras import sphere_cameras
 from voxproof.scan.scanner import PRESETS, stage, surface_hits
@@ -35,7 +35,7 @@ def _hits(path: Path) -> int:
     return len(surface_hits(stage(read_mesh(path))))
 
 
-def _against_rays(bench: Bench, inputs: Inputs, work: str, given: str, path: Path) -> None:
+def _against_rays(bench: Workspace, inputs: Inputs, work: str, given: str, path: Path) -> None:
     """Embree only casts the same rays into a scene that is already built, and is judged by its count of hits."""
     cameras, mesh, scene = sphere_cameras(), stage(read_mesh(path)).mesh, rtcore_scene.EmbreeScene()
     directions = np.concatenate([camera.rays() for camera in cameras]).astype(np.float32)
@@ -47,7 +47,7 @@ def _against_rays(bench: Bench, inputs: Inputs, work: str, given: str, path: Pat
     )
 
 
-def _commands(bench: Bench, inputs: Inputs, given: str, path: Path, with_pcl: bool) -> None:
+def _commands(bench: Workspace, inputs: Inputs, given: str, path: Path, with_pcl: bool) -> None:
     write_mesh(ply := inputs.new(".ply"), read_mesh(path))
     peers = {"Open3D": inputs.writing(".pcd", lambda out: script("convert", path, out, _PAPER.leaf))}
     if with_pcl and shutil.which("pcl_mesh2pcd") and shutil.which("xvfb-run"):
@@ -59,7 +59,7 @@ def _commands(bench: Bench, inputs: Inputs, given: str, path: Path, with_pcl: bo
     bench.compare("`voxproof convert`", given, ours, peers, _same_cloud)
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     for given, path in inputs.meshes.items():
         peer = inputs.writing(".pcd", partial(scripts.convert, path, leaf=_PAPER.leaf))
         bench.compare("`convert()`", given, _ours(inputs, path), {"Open3D": peer}, _same_cloud)

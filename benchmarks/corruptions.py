@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from benchmarks.inputs import Inputs
 from benchmarks.peers.corruptions import PEERS, TREE, Damage
-from benchmarks.timing import VOXPROOF, Bench, close, command, script
+from benchmarks.timing import VOXPROOF, Workspace, close, command, script
 from voxproof.corrupt import KINDS, Corruption
 from voxproof.io import Points, find_files, read_cloud
 from voxproof.seeding import generator
@@ -34,12 +34,12 @@ def _same_files(ours: Path, theirs: Path) -> bool:
     return all(a.shape == b.shape and close(a.std(axis=0, dtype=float), b.std(axis=0, dtype=float)) for a, b in clouds)
 
 
-def _commands(bench: Bench, inputs: Inputs, work: str, given: str, source: Path) -> None:
+def _commands(bench: Workspace, inputs: Inputs, work: str, given: str, source: Path) -> None:
     ours = inputs.writing("", lambda out: command(*VOXPROOF, "corrupt", source, out, "--occlusion=30", "--noise=1%"))
     bench.compare(work, given, ours, {"NumPy": inputs.writing("", partial(script, "corrupt", source))}, _same_files)
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     for name, kind in KINDS.items():
         corruption = Corruption(kind=name, level=_WHOLE_LEVEL if kind.whole else _LEVELS.get(kind.family, 1))
         if name not in PEERS:

@@ -11,13 +11,13 @@ import open3d as o3d
 from benchmarks.inputs import SMALL, Inputs
 from benchmarks.peers import descriptors
 from benchmarks.peers.encodings import PEERS, histogram, surface
-from benchmarks.timing import VOXPROOF, Bench, Work, close, command, script
+from benchmarks.timing import VOXPROOF, Work, Workspace, close, command, script
 from voxproof.encode import Encoding, Grid
 from voxproof.encode.descriptors import DESCRIPTORS
 from voxproof.encode.modal import Modal
+from voxproof.geometry.normals import estimate_surface
 from voxproof.io import Points
 from voxproof.nets.recipes import RECIPES
-from voxproof.scan.normals import estimate_surface
 from voxproof.seeding import generator
 
 _HISTOGRAM = "`histogramdd`"
@@ -48,7 +48,7 @@ def _same_grids(ours: Path, theirs: Path) -> bool:
     return close(one.sum(axis=0), other.sum(axis=0))
 
 
-def _commands(bench: Bench, inputs: Inputs, work: str, given: str, source: Path) -> None:
+def _commands(bench: Workspace, inputs: Inputs, work: str, given: str, source: Path) -> None:
     ours = inputs.writing(".npy", lambda out: command(*VOXPROOF, "voxelize", source, out, "--split=all"))
     bench.compare(
         work, given, ours, {"NumPy": inputs.writing(".npy", partial(script, "voxelize", source))}, _same_grids
@@ -61,7 +61,7 @@ def _open3d_normals(points: Points) -> np.ndarray:
     return np.asarray(cloud.normals)
 
 
-def _normals(bench: Bench, points: Points) -> None:
+def _normals(bench: Workspace, points: Points) -> None:
     """Open3D fits a plane to each point's neighbours, and we to each cell's, so half must be within 10°."""
     peers: dict[str, Work] = {"Open3D": partial(_open3d_normals, points), "NumPy": lambda: surface(points)[0].T}
     bench.compare(
@@ -73,7 +73,7 @@ def _normals(bench: Bench, points: Points) -> None:
     )
 
 
-def _encodings(bench: Bench, inputs: Inputs) -> None:
+def _encodings(bench: Workspace, inputs: Inputs) -> None:
     used = [recipe.feed.encoding for recipe in RECIPES.values()]
     for encoding in dict.fromkeys([*used, *(kind() for kind in get_args(Encoding) if kind not in map(type, used))]):
         settings = encoding.to_dict()
@@ -91,7 +91,7 @@ def _encodings(bench: Bench, inputs: Inputs) -> None:
             bench.compare(title(encoding), given, _seeded(encoding.encode, points), peers, agree, {_HISTOGRAM: 10})
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     _encodings(bench, inputs)
     for name, describe in DESCRIPTORS.items():
         for given, points in inputs.clouds.items():

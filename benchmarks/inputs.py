@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import voxproof
+from voxproof.geometry.motion import subsample
 from voxproof.io import Item, Points, as_points, index, read_mesh, write_cloud
 from voxproof.scan.loading import points_of
-from voxproof.scan.motion import subsample
 from voxproof.scan.scanner import stage, surface_hits
 from voxproof.seeding import generator
 

@@ -14,7 +14,7 @@ import trimesh
 
 import voxproof
 from benchmarks.inputs import Inputs
-from benchmarks.timing import VOXPROOF, Bench, close, command, script
+from benchmarks.timing import VOXPROOF, Workspace, close, command, script
 from voxproof.io import Cloud, Mesh, Points, read_mesh, write_mesh
 
 Readers = dict[str, Callable[[str], Any]]
@@ -91,12 +91,12 @@ def _same_surface(ours: Mesh, theirs: Any) -> bool:
 _CALLED = {"GLB": {"trimesh": 0}, "NPY": {"NumPy": 0}}
 
 
-def _compare(bench: Bench, name: str, given: str, path: Path, readers: Readers, agree: Callable) -> None:
+def _compare(bench: Workspace, name: str, given: str, path: Path, readers: Readers, agree: Callable) -> None:
     peers = {peer: partial(reader, str(path)) for peer, reader in readers.items()}
     bench.compare(name, given, partial(voxproof.read, path), peers, agree, _CALLED.get(name))
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     for name in filter(bench.wants, _MESH_FORMATS):
         suffix, options = _MESH_FORMATS[name]
         for given, source in inputs.meshes.items():

@@ -5,14 +5,14 @@ from functools import partial
 import voxproof
 from benchmarks.inputs import Inputs
 from benchmarks.peers import pictures, scripts
-from benchmarks.timing import VOXPROOF, Bench, command, script
+from benchmarks.timing import VOXPROOF, Workspace, command, script
 from voxproof.report.page import write_report
 from voxproof.report.show import show
 
 _PEER = "Matplotlib"
 
 
-def _pages(bench: Bench, inputs: Inputs, api: str, command_line: str) -> None:
+def _pages(bench: Workspace, inputs: Inputs, api: str, command_line: str) -> None:
     runs, out = [inputs.run(recipe) for recipe in ("adaptive-binary-32", "robust")], inputs.new(".html")
     for run in runs:
         voxproof.evaluate(run, inputs.dataset, draws=1)
@@ -22,7 +22,7 @@ def _pages(bench: Bench, inputs: Inputs, api: str, command_line: str) -> None:
     bench.compare(command_line, "1 run", ours, {_PEER: partial(script, "report", out, runs[0])}, None)
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     if bench.wants(*(works := ("`write_report()`", "`voxproof report`"))):
         _pages(bench, inputs, *works)
     out = inputs.new(".png")

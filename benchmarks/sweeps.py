@@ -10,17 +10,17 @@ import numpy as np
 
 import voxproof
 from benchmarks.inputs import Inputs
-from benchmarks.timing import VOXPROOF, Bench, command, script
+from benchmarks.timing import VOXPROOF, Workspace, command, script
 from voxproof.engines import get_engine
+from voxproof.inference.model import Model, deployed
 from voxproof.io import index
 from voxproof.study.evaluation import DEFAULT_SWEEP, DRAWS, measure
-from voxproof.study.model import Model, deployed
 from voxproof.study.sweep import Encoded
 
 _FORWARD = "its forward passes"
 
 
-def _one_sweep(bench: Bench, work: str, given: str, model: Model, data: Path) -> None:
+def _one_sweep(bench: Workspace, work: str, given: str, model: Model, data: Path) -> None:
     """The forward passes are those of the very same batches, already stacked."""
     dataset, batches = index(data), []
     dataset = dataclasses.replace(dataset, test=dataset.test[::2])
@@ -42,7 +42,7 @@ def _same_accuracies(ours: str, theirs: str) -> bool:
     return np.allclose([row["accuracy"] for row in json.loads(ours)], json.loads(theirs), atol=0.02)
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     for recipe in ("adaptive-binary-32", "robust"):
         if bench.wants(work := f"`{recipe}`, API"):
             with voxproof.load_model(inputs.run(recipe)) as model:

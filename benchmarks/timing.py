@@ -71,7 +71,7 @@ def close(ours: Any, theirs: Any, outliers: float = 0, tolerance: float = 1e-4) 
     return bool(np.mean(~np.isclose(ours, theirs, 0, tolerance * np.abs(ours).max())) <= outliers)
 
 
-class Bench:
+class Workspace:
     """Collects one group's rows."""
 
     def __init__(self, wanted: str, cpu_time: bool) -> None:

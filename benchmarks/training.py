@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks.inputs import Inputs
 from benchmarks.peers.nets import PlainNet
-from benchmarks.timing import VOXPROOF, Bench, command
+from benchmarks.timing import VOXPROOF, Workspace, command
 from voxproof.engines import get_engine
 from voxproof.engines.base import Trainer, snapshot_stem
 from voxproof.feed.batches import BatchSource
@@ -19,7 +19,7 @@ from voxproof.nets import graph, schema, volumetric
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.recipes import RECIPES, Recipe, recipe
 from voxproof.nets.weights import read_weights
-from voxproof.study.plan import make_plan
+from voxproof.training.plan import make_plan
 
 # At their own sizes, these take Caffe minutes or many gigabytes.
 _SMALLER_BATCH = {
@@ -64,7 +64,7 @@ def _trainer(name: str, chosen: Recipe, folder: Path, start: int) -> Iterator[Tr
         yield trainer
 
 
-def _one_net(bench: Bench, chosen: Recipe, folder: Path) -> None:
+def _one_net(bench: Workspace, chosen: Recipe, folder: Path) -> None:
     """The peers start from our snapshot of the first step, so all three must give the same scores."""
     feed, tested = chosen.feed, chosen.feed.for_validation().replace(split="test")
     objects = BatchSource(tested).batch(0)[: len(feed.encoding.shapes)]
@@ -88,7 +88,7 @@ def _one_net(bench: Bench, chosen: Recipe, folder: Path) -> None:
         bench.compare(work, f"step, {given}", ours.step, {name: peer.step for name, peer in peers.items()}, None, goals)
 
 
-def run(bench: Bench, inputs: Inputs) -> None:
+def run(bench: Workspace, inputs: Inputs) -> None:
     for chosen in _distinct():
         if bench.wants(f"`{chosen.name}`"):
             _one_net(bench, _sized(chosen, inputs.dataset), inputs.new())

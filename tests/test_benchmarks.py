@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import results
 from benchmarks.results import Peer, Row
-from benchmarks.timing import Bench
+from benchmarks.timing import Workspace
 
 
 def row(work, seconds=1.0, peers=(), limit=0):
@@ -37,4 +37,4 @@ def test_the_page_changes_only_between_its_markers(tmp_path):
 
 def test_a_peer_with_another_result_stops_the_run():
     with pytest.raises(SystemExit, match="that of peer differ"):
-        Bench("", cpu_time=False).compare("work", "input", lambda: np.ones(3), {"peer": lambda: np.zeros(3)})
+        Workspace("", cpu_time=False).compare("work", "input", lambda: np.ones(3), {"peer": lambda: np.zeros(3)})

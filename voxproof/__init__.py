@@ -21,12 +21,12 @@ _HOMES = {
     "corrupt_files": "corrupt.files",
     "Grid": "encode",
     "voxelize": "encode",
-    "voxelize_files": "study.tensor_files",
-    "train": "study.training",
+    "voxelize_files": "training.tensor_files",
+    "train": "training.loop",
     "evaluate": "study.evaluation",
-    "load_model": "study.model",
-    "classify": "study.model",
-    "export": "study.export",
+    "load_model": "inference.model",
+    "classify": "inference.model",
+    "export": "inference.export",
     "benchmark": "study.benchmark",
 }
 __all__ = list(_HOMES)

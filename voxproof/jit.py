@@ -1,21 +1,35 @@
-"""Numba, with less start-up."""
+"""Numba kernels that load Numba only when they are first called, since that takes longer than most short commands."""
 
-import sys
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial, update_wrapper
+from typing import Any
 
-import numba
 
-# On its first call Numba imports all of scipy.linalg, to learn whether its own `np.correlate` could use BLAS. That is
-# a sixth of a short command's time, so the question is asked here, and answered with no.
-_BLAS = "scipy.linalg.cython_blas"
-if _BLAS not in sys.modules:
-    sys.modules[_BLAS] = None  # type: ignore[assignment]
-    try:
-        import numba.np.arraymath
-    finally:
-        del sys.modules[_BLAS]
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self._function, self._options = function, options
 
-compiled = partial(numba.njit, cache=True, nogil=True, error_model="numpy")
+    @cached_property
+    def _compiled(self) -> Any:
+        import numba
+
+        return numba.njit(self._function, cache=True, nogil=True, error_model="numpy", **self._options)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one kernel call another."""
+        return self._compiled._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._compiled(*arguments)
+
+
+def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator with further options for `numba.njit`."""
+    return partial(_Kernel, **options)
+
+
 kernel = compiled()
 """Compiled once, and run without the interpreter's lock.
 

@@ -7,9 +7,9 @@ from pcl_reference import requires_pcl, run_pcl
 from voxproof.encode import Grid, PointSet, voxelize
 from voxproof.encode.grid import GRIDS, OCCUPANCIES
 from voxproof.errors import VoxproofError
+from voxproof.geometry.motion import rotation
 from voxproof.io import index, read_cloud
 from voxproof.papers.occlusion.controls import UnfilledPointSet
-from voxproof.scan.motion import rotation
 
 DEGENERATE = {
     "one point": [[1, 2, 3]],

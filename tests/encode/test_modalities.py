@@ -10,8 +10,8 @@ from shapes import box_surface, sphere_surface
 
 from voxproof.encode import Views, Volume
 from voxproof.errors import VoxproofError
-from voxproof.scan.motion import rotation
-from voxproof.scan.normals import estimate_surface
+from voxproof.geometry.motion import rotation
+from voxproof.geometry.normals import estimate_surface
 
 COS, SIN = math.cos(math.radians(30)), math.sin(math.radians(30))
 

@@ -6,7 +6,7 @@ from shapes import chair_surface
 
 from voxproof.encode import Smooth
 from voxproof.encode.squaring import joint_axes, squared
-from voxproof.scan.motion import rotation
+from voxproof.geometry.motion import rotation
 
 
 def encoded(points, **options):

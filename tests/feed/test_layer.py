@@ -21,7 +21,7 @@ from voxproof.feed.batches import BatchSource
 from voxproof.feed.settings import Feed
 from voxproof.io import index, read_cloud
 from voxproof.nets.committed import committed_files
-from voxproof.study import tensor_files
+from voxproof.training import tensor_files
 
 ROOT = Path(__file__).parents[2]
 CLASSIFIER = """

@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial import KDTree
 from shapes import box_surface, sphere_surface
 
+from voxproof.corrupt.reshaping import grafted, warped
 from voxproof.encode import Smooth
 from voxproof.feed.batches import BatchSource
-from voxproof.feed.reshaping import grafted, warped
 from voxproof.feed.settings import Augment, Feed
 
 

@@ -5,8 +5,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.io import index, limits
+from voxproof.io import index
 from voxproof.io.fetch import SOURCES, Source, fetch
 
 MESH = b"OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n"

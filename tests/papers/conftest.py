@@ -3,8 +3,8 @@ import pytest
 from report.samples import evaluation, row
 
 from voxproof.papers.occlusion.published import TABLE_1_CLASSES
-from voxproof.study.run import Check, Record
-from voxproof.study.trials import Result
+from voxproof.papers.trials import Result
+from voxproof.runs.run import Checkpoint, Record
 
 OBJECTS = 1000
 
@@ -15,8 +15,8 @@ def _result(name, right, *, iterations=5000, seed=0, batch_size=32, data="data",
     classes = tuple(sorted(TABLE_1_CLASSES))
     times = {"loss": 1.0, "train": 1.0, "step_seconds": 1.0, "waited_seconds": 0.0}
     checks = (
-        Check(iteration=1, validation=0.1, test=right / OBJECTS + 0.01, **times),
-        Check(iteration=iterations, validation=0.9, test=right / OBJECTS, **times),
+        Checkpoint(iteration=1, validation=0.1, test=right / OBJECTS + 0.01, **times),
+        Checkpoint(iteration=iterations, validation=0.9, test=right / OBJECTS, **times),
     )
     record = Record(
         format=1, recipe=name, classes=classes, seed=seed, iterations=iterations, batch_size=batch_size, engine="torch",

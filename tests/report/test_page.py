@@ -11,7 +11,7 @@ from voxproof.io import write_cloud
 from voxproof.nets.recipes import recipe
 from voxproof.report.page import write_report
 from voxproof.study.evaluation import evaluate
-from voxproof.study.training import train
+from voxproof.training.loop import train
 
 
 class Page(HTMLParser):

@@ -6,12 +6,12 @@ from scipy.spatial import KDTree
 
 from voxproof.demo.furniture import box, join
 from voxproof.errors import VoxproofError
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.voxel_filter import voxel_filter
 from voxproof.io import Mesh, find_files, read_mesh
-from voxproof.scan.bounds import bounds
 from voxproof.scan.cameras import sphere_cameras, tessellated_sphere
 from voxproof.scan.raycast import nearness_image
 from voxproof.scan.scanner import PRESETS, Scan, scan_mesh, scan_views, stage, surface_hits
-from voxproof.scan.voxel_filter import voxel_filter
 
 CUBE = box((-1, 1), (-1, 1), (-1, 1))
 

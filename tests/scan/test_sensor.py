@@ -6,9 +6,9 @@ from shapes import box_surface
 from voxproof.corrupt import Corruption
 from voxproof.corrupt.view import sensor_view
 from voxproof.demo.furniture import box
+from voxproof.papers.size import upright_box
 from voxproof.scan.scanner import scan_mesh
 from voxproof.scan.sensor import Sensor, depth_view
-from voxproof.study.size import upright_box
 
 IDEAL = Sensor(disparity_noise=0, disparity_step=0, window=1, shadow=False)
 EYE = np.array([0.0, -2, 0])

@@ -11,8 +11,8 @@ from support import tree_bytes, wait_until
 from voxproof.corrupt import parse_corruptions
 from voxproof.errors import VoxproofError
 from voxproof.nets.recipes import recipe
+from voxproof.papers.trials import Trial, Workspace, run_trials
 from voxproof.scan.convert import convert
-from voxproof.study.trials import Bench, Trial, run_trials
 
 
 @pytest.fixture(scope="module")
@@ -52,17 +52,17 @@ def test_trials(client, clouds, tmp_path):
     trials = [Trial(small, seed, 8, tuple(parse_corruptions([30])), draws=1) for seed in range(3)]
     remote = losing_a_worker(
         client,
-        lambda: run_trials(Bench(clouds, tmp_path / "cluster"), trials, client.scheduler.address),
+        lambda: run_trials(Workspace(clouds, tmp_path / "cluster"), trials, client.scheduler.address),
         lambda: any(tmp_path.glob("cluster/runs/*/run.json")),
     )
-    bench = Bench(clouds, tmp_path / "local")
-    local = run_trials(bench, trials)
+    workspace = Workspace(clouds, tmp_path / "local")
+    local = run_trials(workspace, trials)
     for first, second in zip(remote, local, strict=True):
         assert (first.key, first.evaluation.rows) == (second.key, second.evaluation.rows)
         assert first.record.checks[-1].loss == pytest.approx(second.record.checks[-1].loss, rel=1e-5)
-    written = bench.result_path(trials[0]).stat().st_mtime_ns
-    assert run_trials(bench, trials) == local
-    assert bench.result_path(trials[0]).stat().st_mtime_ns == written
+    written = workspace.result_path(trials[0]).stat().st_mtime_ns
+    assert run_trials(workspace, trials) == local
+    assert workspace.result_path(trials[0]).stat().st_mtime_ns == written
 
 
 def test_a_bad_address_is_one_line(meshes, tmp_path):

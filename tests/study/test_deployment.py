@@ -13,6 +13,8 @@ from voxproof.engines import get_engine
 from voxproof.engines.onnx import OnnxPredictor
 from voxproof.engines.torch.net import Net
 from voxproof.errors import VoxproofError
+from voxproof.inference.export import export
+from voxproof.inference.model import load_model
 from voxproof.io import index, read_cloud, write_cloud
 from voxproof.nets import graph
 from voxproof.nets.onnx_graph import to_onnx
@@ -22,9 +24,7 @@ from voxproof.nets.weights import write_weights
 from voxproof.study import metrics
 from voxproof.study.benchmark import benchmark
 from voxproof.study.evaluation import evaluate
-from voxproof.study.export import export
-from voxproof.study.model import load_model
-from voxproof.study.training import train
+from voxproof.training.loop import train
 
 SWEEP = parse_corruptions([30], ["5%"])
 

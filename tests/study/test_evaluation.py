@@ -12,11 +12,11 @@ from voxproof.encode import Grid
 from voxproof.errors import VoxproofError
 from voxproof.io import index
 from voxproof.nets.recipes import recipe
+from voxproof.papers.overlap import nearest_overlap
 from voxproof.scan.convert import convert
 from voxproof.study import metrics
 from voxproof.study.evaluation import evaluate, measure, stored_evaluations
-from voxproof.study.overlap import nearest_overlap
-from voxproof.study.training import train
+from voxproof.training.loop import train
 
 SWEEP = parse_corruptions([50], ["10%"])
 

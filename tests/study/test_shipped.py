@@ -11,7 +11,7 @@ from voxproof.engines import get_engine
 from voxproof.io import write_cloud
 from voxproof.nets.recipes import recipe
 from voxproof.nets.schema import NetParameter, read_prototxt
-from voxproof.study.model_files import SHIPPED, shipped_models
+from voxproof.runs.models import SHIPPED, shipped_models
 
 # The classes that synthetic furniture leaves in no doubt.
 PLAIN = ("bed", "chair", "monitor", "sofa", "toilet")

@@ -9,12 +9,13 @@ from shapes import box_surface
 
 import voxproof
 from voxproof.encode.descriptors import nearest_neighbour_scores
+from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.motion import rotation
 from voxproof.io import index, read_cloud, write_cloud
 from voxproof.nets.recipes import recipe
-from voxproof.scan.bounds import longest_side
-from voxproof.scan.motion import rotation
+from voxproof.papers import size
 from voxproof.scan.resize import class_sizes, drawn_size
-from voxproof.study import metrics, size
+from voxproof.study import metrics
 from voxproof.study.modelnet_c import MODELNET40
 
 

@@ -10,14 +10,14 @@ import numpy as np
 import pytest
 from support import VOXPROOF, interrupt, last_weights, small_solver, tree_bytes
 
-from voxproof.engines import fit, get_engine
+from voxproof.engines import get_engine, memory
 from voxproof.errors import VoxproofError
 from voxproof.io import index, write_cloud
 from voxproof.io.lock import own_folder
 from voxproof.nets.recipes import recipe
+from voxproof.runs.run import Run
 from voxproof.study.evaluation import evaluate
-from voxproof.study.run import Run
-from voxproof.study.training import train
+from voxproof.training.loop import train
 
 both_engines = pytest.mark.parametrize("engine", ["caffe", "torch"])
 
@@ -164,7 +164,7 @@ print(run.record.engine, voxproof.evaluate(run.folder, sys.argv[2], draws=1).eng
 def test_a_net_that_cannot_fit_is_refused_before_training(caffe, clouds, tmp_path, monkeypatch):
     with pytest.raises(VoxproofError, match=r"'ip1' needs a blob of 3,196,715,008 numbers"):
         train("adaptive-binary-64-3d", clouds, tmp_path / "run", engine="caffe")
-    monkeypatch.setattr(fit, "host_memory", lambda: 2 * 10**9)
+    monkeypatch.setattr(memory, "host_memory", lambda: 2 * 10**9)
     large = recipe("adaptive-binary-32-3d")
     for engine in map(get_engine, ("caffe", "torch")):
         if engine.device == "cpu":

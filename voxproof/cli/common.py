@@ -12,7 +12,7 @@ from voxproof import __version__
 
 if TYPE_CHECKING:
     from voxproof.corrupt import Corruption
-    from voxproof.io.mirror import Outcome
+    from voxproof.io.derive import Outcome
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 

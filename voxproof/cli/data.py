@@ -120,7 +120,7 @@ def voxelize(
 ) -> None:
     """Write voxel grids as .npy, HDF5 or LMDB."""
     from voxproof.encode import Grid
-    from voxproof.study.tensor_files import voxelize_files
+    from voxproof.training.tensor_files import voxelize_files
 
     encoding = Grid(grid=grid, size=size, occupancy=occupancy)
     finish(voxelize_files(source, destination, encoding, split=split, force=force), destination)

@@ -33,7 +33,7 @@ def train(
     units: common.Units = None,
 ) -> None:
     """Train a net, and keep its best and last snapshots."""
-    from voxproof.study.training import train
+    from voxproof.training.loop import train
 
     run = train(recipe, data, out, engine=engine, iterations=iterations, seed=seed, precision=precision, units=units)
     best = run.record.best
@@ -51,7 +51,7 @@ def classify(
     as_json: common.Json = False,
 ) -> None:
     """Say what each object is."""
-    from voxproof.study.model import load_model
+    from voxproof.inference.model import load_model
 
     rows, failed = [], False
     with load_model(model, engine, units=units) as loaded:
@@ -74,6 +74,6 @@ def export(
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder. Default: MODEL-export.")] = None,
 ) -> None:
     """Write ONNX, and a deploy prototxt with weights."""
-    from voxproof.study.export import export
+    from voxproof.inference.export import export
 
     print(export(model, out or f"{Path(model).resolve()}-export"))

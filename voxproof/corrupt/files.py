@@ -7,7 +7,7 @@ from pathlib import Path
 
 from voxproof.corrupt.table import Corruption, apply_all
 from voxproof.io import Points
-from voxproof.io.mirror import Outcome, Product, mirror
+from voxproof.io.derive import Derivation, Outcome, derive_files
 from voxproof.scan.loading import load_points
 from voxproof.settings import require
 
@@ -32,5 +32,5 @@ def corrupt_files(
     """
     require(corruptions, "nothing to do: give --occlusion, --noise or --corruption")
     settings = f"corrupt {[each.to_json() for each in corruptions]} {seed}"
-    product = Product("Corrupting", partial(_corrupted, tuple(corruptions), seed), settings, seeded=True)
-    return mirror(Path(source), Path(destination), product, force, workers, cluster)
+    product = Derivation("Corrupting", partial(_corrupted, tuple(corruptions), seed), settings, seeded=True)
+    return derive_files(Path(source), Path(destination), product, force, workers, cluster)

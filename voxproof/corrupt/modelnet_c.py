@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from voxproof.corrupt.occlusion import remove_nearest
-from voxproof.io.geometry import Points
-from voxproof.scan.motion import rotation, subsample
-from voxproof.scan.unit_sphere import centroid, in_unit_sphere
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import rotation, subsample
+from voxproof.geometry.unit_sphere import centroid, in_unit_sphere
 
 POINTS = 1024
 LEVELS = range(5)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.cloud import Points
 from voxproof.jit import kernel
-from voxproof.scan.bounds import longest_side
 
 # Numba draws NumPy's very numbers twice as fast, but takes as long over receiving a generator as over this many.
 _FEW_NUMBERS = 4000

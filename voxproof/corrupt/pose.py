@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Points
 from voxproof.jit import kernel
-from voxproof.scan.bounds import bounds
 
 
 @kernel

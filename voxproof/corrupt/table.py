@@ -14,7 +14,7 @@ from voxproof.corrupt.occlusion import occlude
 from voxproof.corrupt.pose import turn
 from voxproof.corrupt.view import reconstruction, sensor_view
 from voxproof.errors import VoxproofError
-from voxproof.io.geometry import Points
+from voxproof.geometry.cloud import Points
 from voxproof.seeding import generator
 from voxproof.settings import Settings, require, require_choice
 

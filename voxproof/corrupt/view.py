@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from voxproof.io.geometry import Points
-from voxproof.scan.bounds import bounds, longest_side
-from voxproof.scan.motion import rotation, transform
+from voxproof.geometry.bounds import bounds, longest_side
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import rotation, transform
+from voxproof.geometry.voxel_filter import voxel_filter
 from voxproof.scan.sensor import Sensor, depth_view
-from voxproof.scan.voxel_filter import voxel_filter
 
 _SENSOR = Sensor()
 _METRES = (0.6, 2.0)

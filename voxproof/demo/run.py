@@ -8,6 +8,7 @@ from pathlib import Path
 from voxproof.demo.furniture import write_furniture
 from voxproof.engines import get_engine
 from voxproof.engines.caffe.install import find_caffe
+from voxproof.feed.checks import fingerprint
 from voxproof.io import index
 from voxproof.io.link import link_clouds
 from voxproof.progress import log
@@ -15,10 +16,9 @@ from voxproof.report.figures import plot_robustness
 from voxproof.scan.convert import convert
 from voxproof.seeding import digest
 from voxproof.settings import require
-from voxproof.study.data import fingerprint
 from voxproof.study.evaluation import evaluate
 from voxproof.study.results import Evaluation
-from voxproof.study.training import train
+from voxproof.training.loop import train
 
 RECIPE = "adaptive-binary-32"
 _DRAWS = 2

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.cloud import Points
 from voxproof.settings import Settings
 
 Tensor = NDArray[np.float32]

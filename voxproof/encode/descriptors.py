@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import subsample
 from voxproof.jit import fast_kernel
-from voxproof.scan.motion import subsample
 
 Array = NDArray[np.float64]
 POINTS = 2048

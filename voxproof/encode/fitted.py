@@ -5,10 +5,10 @@ import numpy as np
 from voxproof.encode.base import Tensor
 from voxproof.encode.grid import cell_indices, cell_step, count_cells
 from voxproof.encode.sampled import SampledGrid
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import bounds, inner_bounds
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import subsample
 from voxproof.jit import kernel
-from voxproof.scan.bounds import bounds, inner_bounds
-from voxproof.scan.motion import subsample
 
 TRIM = 0.02
 FENCE = 0.35

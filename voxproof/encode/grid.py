@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxproof.encode.base import BaseEncoding, Tensor
 from voxproof.encode.orientation import align
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Points
 from voxproof.io import as_points
-from voxproof.io.geometry import Points
 from voxproof.jit import kernel
-from voxproof.scan.bounds import bounds
 from voxproof.settings import require, require_choice
 
 MAX_SIZE = 512

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.encode.base import BaseEncoding, Tensor
-from voxproof.io.geometry import Points
-from voxproof.scan.bounds import bounds
-from voxproof.scan.motion import subsample, transform
-from voxproof.scan.normals import MOST_CELLS, POINTS_ACROSS_CELL, Surface, estimate_surface
-from voxproof.scan.units import METRES, require_units
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import subsample, transform
+from voxproof.geometry.normals import MOST_CELLS, POINTS_ACROSS_CELL, Surface, estimate_surface
+from voxproof.geometry.units import METRES, require_units
 from voxproof.settings import require
 
 MODALITIES = {"i": "intensity", "n": "normal", "h": "height", "d": "depth", "s": "silhouette", "o": "occupancy"}

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import rotation, transform
 from voxproof.jit import fast_kernel
-from voxproof.scan.bounds import bounds
-from voxproof.scan.motion import rotation, transform
 
 _SAMPLE = 2048
 

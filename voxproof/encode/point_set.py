@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 
 from voxproof.encode.base import BaseEncoding, Tensor
-from voxproof.io.geometry import Points
-from voxproof.scan.motion import subsample
-from voxproof.scan.unit_sphere import centroid, in_unit_sphere
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import subsample
+from voxproof.geometry.unit_sphere import centroid, in_unit_sphere
 from voxproof.settings import require
 
 MAX_POINTS = 65_536

@@ -5,10 +5,10 @@ import numpy as np
 from voxproof.encode.base import Tensor
 from voxproof.encode.sampled import SampledGrid
 from voxproof.encode.squaring import SQUARING_STEPS, squared
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import inner_bounds
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import subsample
 from voxproof.jit import fast_kernel
-from voxproof.scan.bounds import inner_bounds
-from voxproof.scan.motion import subsample
 from voxproof.settings import require
 
 TRIM = 0.02

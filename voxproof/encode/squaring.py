@@ -9,9 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import subsample, transform
 from voxproof.jit import fast_kernel, kernel
-from voxproof.scan.motion import subsample, transform
 
 SAMPLE = 2048
 PATCHES = 128

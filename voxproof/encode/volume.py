@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from voxproof.encode.base import Tensor
 from voxproof.encode.modal import Modal, Sample
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.motion import rotation, transform
 from voxproof.jit import fast_kernel
-from voxproof.scan.bounds import bounds
-from voxproof.scan.motion import rotation, transform
 
 _CHANNELS = {"n": slice(0, 3), "h": slice(3, 4), "o": slice(4, 5)}
 

@@ -1,7 +1,7 @@
 """The small interface that the training loop and the evaluator see of an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
@@ -21,6 +21,15 @@ def snapshot_stem(iteration: int) -> str:
 class Predictor(Protocol):
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         """Class probabilities (N, classes) for a batch of any size, given as one array for each input."""
+
+
+type Encoded = tuple[np.ndarray, ...]
+type Scorer = Callable[[Sequence[Encoded]], np.ndarray]
+"""Scores (N, classes) for N encoded objects."""
+
+
+def stacking(predictor: Predictor) -> Scorer:
+    return lambda objects: predictor.predict([np.stack(arrays) for arrays in zip(*objects, strict=True)])
 
 
 class Trainer(Predictor, Protocol):

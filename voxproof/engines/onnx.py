@@ -10,7 +10,7 @@ from voxproof.parallel import cores
 
 
 class OnnxPredictor:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, model: bytes, path: Path) -> None:
         import onnxruntime
 
         options = onnxruntime.SessionOptions()
@@ -18,7 +18,7 @@ class OnnxPredictor:
         options.intra_op_num_threads = cores()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no base class.
             raise VoxproofError(f"{path}: {' '.join(str(error).split())}") from None
         self.input_shapes = {each.name: tuple(each.shape[1:]) for each in self._session.get_inputs()}

@@ -1,0 +1,1 @@
+"""Batches for both engines and for any PyTorch loop."""

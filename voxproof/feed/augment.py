@@ -3,11 +3,11 @@
 import numpy as np
 
 from voxproof.corrupt import add_relative_noise, occlude
+from voxproof.corrupt.reshaping import warped
 from voxproof.corrupt.view import sensor_view
-from voxproof.feed.reshaping import warped
-from voxproof.io.geometry import Points
-from voxproof.scan.bounds import bounds
-from voxproof.scan.motion import rotation, subsample, transform
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import rotation, subsample, transform
 from voxproof.settings import Settings, require
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from voxproof.corrupt import apply_all
+from voxproof.corrupt.reshaping import grafted
 from voxproof.encode import Tensor
-from voxproof.feed.reshaping import grafted
 from voxproof.feed.settings import Augment, Feed
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import Item, Points, index

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -10,9 +9,8 @@ from voxproof import cache
 from voxproof.corrupt import Corruption, apply_all
 from voxproof.encode import Tensor
 from voxproof.encode.base import BaseEncoding
+from voxproof.errors import errors_about
 from voxproof.io import Item, Points
-from voxproof.io.atomic import write_bytes
-from voxproof.io.files import naming
 from voxproof.scan.loading import load_points
 from voxproof.seeding import generator
 
@@ -24,21 +22,13 @@ _UNUSED = generator()
 def _pack(tensors: tuple[Tensor, ...]) -> bytes:
     flat = np.concatenate([tensor.ravel() for tensor in tensors])
     positions = np.flatnonzero(flat != 0)
-    entries = np.zeros(len(positions) + 1, _NONZERO)
-    entries["position"][0] = len(entries)
-    entries["position"][1:], entries["value"][1:] = positions, flat[positions]
+    entries = np.empty(len(positions), _NONZERO)
+    entries["position"], entries["value"] = positions, flat[positions]
     return entries.tobytes()
 
 
-def _unpack(path: Path, encoding: BaseEncoding) -> tuple[Tensor, ...] | None:
-    """None where the entry is missing, or was cut short by a power failure."""
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    if not content or int.from_bytes(content[:4], "little") * _NONZERO.itemsize != len(content):
-        return None
-    entries = np.frombuffer(content, _NONZERO)[1:]
+def _unpack(content: bytes, encoding: BaseEncoding) -> tuple[Tensor, ...]:
+    entries = np.frombuffer(content, _NONZERO)
     sizes = [math.prod(shape) for shape in encoding.shapes.values()]
     flat = np.zeros(sum(sizes), np.float32)
     flat[entries["position"]] = entries["value"]
@@ -50,12 +40,11 @@ def _unpack(path: Path, encoding: BaseEncoding) -> tuple[Tensor, ...] | None:
 def clean_tensors(item: Item, encoding: BaseEncoding, seed: int = 0) -> tuple[Tensor, ...]:
     if encoding.random:
         return damaged_tensors(item, load_points(item.path), encoding, (), seed, 0)
-    with naming(item.path):
-        path = cache.entry("tensors", cache.file_stamp(item.path), encoding.to_json())
-    if (tensors := _unpack(path, encoding)) is None:
-        tensors = encoding.encode(load_points(item.path), _UNUSED)
-        write_bytes(path, _pack(tensors))
-    return tensors
+    with errors_about(item.path):
+        stamp = cache.file_stamp(item.path)
+    subject = str(item.path.absolute()), encoding.to_json()
+    make = lambda: _pack(encoding.encode(load_points(item.path), _UNUSED))  # noqa: E731
+    return _unpack(cache.remembered("tensors", subject, stamp, make), encoding)
 
 
 def damaged_tensors(

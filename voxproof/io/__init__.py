@@ -1,9 +1,9 @@
 """Mesh and cloud files, and the index of a data set."""
 
+from voxproof.geometry.cloud import Cloud, Mesh, Points
+from voxproof.geometry.points import as_points
 from voxproof.io.dataset import Dataset, Item, index
 from voxproof.io.files import SUFFIXES, holds_mesh, read, read_cloud, read_mesh, write_cloud, write_mesh
-from voxproof.io.geometry import Cloud, Mesh, Points
-from voxproof.io.points import as_points
 from voxproof.io.tree import file_keys, find_files
 
 __all__ = [

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from voxproof.errors import VoxproofError
+from voxproof.geometry.cloud import Cloud, Hints
 from voxproof.io.layout import list_entries, tree_entries
 from voxproof.io.tree import file_keys, normal_name, without_suffix
 
@@ -22,12 +23,18 @@ class Item:
     """One file. `name` is its POSIX path from the root, in Unicode NFC.
 
     `key` is the name without its suffix (see `file_keys`): a mesh and the cloud made from it have the same.
+    `hints` and `group` are what a list says of it. In a file that holds many objects, it is number `row`. An object
+    that is in memory has a `cloud`.
     """
 
     path: Path
     name: str
     label: int
     key: str = ""
+    hints: Hints = Hints()
+    group: str | None = None
+    row: int | None = None
+    cloud: Cloud | None = None
 
     def __post_init__(self) -> None:
         if not self.key:
@@ -60,7 +67,7 @@ class Dataset:
         return getattr(self, name)
 
 
-def index(source: str | os.PathLike[str], classes: Sequence[str] | None = None) -> Dataset:
+def index(source: str | os.PathLike[str], classes: Sequence[str] | None = None, *, stratified: bool = False) -> Dataset:
     """Index a folder tree or a list file, without opening any mesh or cloud.
 
     A missing test split, then a missing validation split, is held out of the training set. Labels follow the order of

@@ -9,10 +9,9 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
-from voxproof.errors import VoxproofError
-from voxproof.io import limits
+from voxproof import limits
+from voxproof.errors import VoxproofError, errors_about
 from voxproof.io.atomic import atomic
-from voxproof.io.files import naming
 from voxproof.io.tree import is_litter
 from voxproof.progress import track
 
@@ -45,7 +44,7 @@ def fetch(name: str, folder: str | PathLike[str], *, url: str | None = None) -> 
     source = SOURCES[name] if url is None else Source(url, SOURCES[name].classes)
     folder = Path(folder)
     receipt = f".fetched-{name}"
-    with naming(folder):
+    with errors_about(folder):
         if (folder / receipt).exists():
             return folder
         if folder.exists() and (any(folder.iterdir()) or folder.samefile(".")):

@@ -1,7 +1,6 @@
 """Read and write geometry, choosing the format by the file's suffix."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, errors_about
+from voxproof.geometry.cloud import Cloud, Mesh
+from voxproof.geometry.points import as_points
 from voxproof.io import pcd, ply
 from voxproof.io.atomic import write_bytes
-from voxproof.io.geometry import Cloud, Mesh
-from voxproof.io.points import as_points
 
 # Suffix to module. Modules load on first use, so that a format costs nothing until a file needs it.
 _MESH_READERS = {".off": "off", ".stl": "stl", ".obj": "obj", ".glb": "glb"}
@@ -24,7 +23,7 @@ SUFFIXES = tuple(_READERS)
 def read(path: str | PathLike[str]) -> Mesh | Cloud:
     """The mesh or cloud in a file. Any fault raises `VoxproofError`, naming the file and the cause."""
     path = Path(path)
-    with naming(path), np.errstate(invalid="ignore"):  # Widening a signalling NaN would warn.
+    with errors_about(path), np.errstate(invalid="ignore"):  # Widening a signalling NaN would warn.
         return import_module(f"voxproof.io.{_READERS[_suffix(path)]}").read(path)
 
 
@@ -45,7 +44,7 @@ def read_cloud(path: str | PathLike[str]) -> Cloud:
 def holds_mesh(path: str | PathLike[str]) -> bool:
     """Whether `read` would give a mesh. Only a PLY file is opened, and only its header is read."""
     path = Path(path)
-    with naming(path):
+    with errors_about(path):
         return ply.holds_mesh(path) if _suffix(path) == ".ply" else _suffix(path) in _MESH_READERS
 
 
@@ -54,7 +53,7 @@ def write_cloud(
 ) -> None:
     """Write what `as_points` accepts as a binary PCD file. `viewpoint` is the sensor's x y z, then qw qx qy qz."""
     path = Path(path)
-    with naming(path):
+    with errors_about(path):
         if path.suffix.lower() != ".pcd":
             raise VoxproofError("a cloud is written as .pcd")
         pose = np.asarray((0, 0, 0, 1, 0, 0, 0) if viewpoint is None else viewpoint, np.float64)
@@ -66,26 +65,13 @@ def write_cloud(
 def write_mesh(path: str | PathLike[str], mesh: Mesh) -> None:
     """Write a binary PLY or a text OFF file."""
     path = Path(path)
-    with naming(path):
+    with errors_about(path):
         suffix = path.suffix.lower()
         if suffix not in (".ply", ".off"):
             raise VoxproofError("a mesh is written as .ply or .off")
         if not np.isfinite(mesh.vertices).all():
             raise VoxproofError("a vertex holds NaN or infinity")
         write_bytes(path, import_module(f"voxproof.io.{_READERS[suffix]}").encode(mesh))
-
-
-@contextmanager
-def naming(path: Path | str) -> Iterator[None]:
-    """Turn a fault of the file or the system into one line that starts with `path`."""
-    try:
-        yield
-    except VoxproofError as error:
-        raise VoxproofError(f"{path}: {' '.join(str(error).splitlines())}") from error
-    except OSError as error:
-        raise VoxproofError(f"{path}: {error.strerror or error}") from error
-    except MemoryError as error:
-        raise VoxproofError(f"{path}: too large for the free memory") from error
 
 
 def _suffix(path: Path) -> str:

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.io import limits
-from voxproof.io.geometry import Mesh
+from voxproof.geometry.cloud import Mesh
 from voxproof.io.polygons import make_mesh
 
 _HEADER = struct.Struct("<4sIII4s")

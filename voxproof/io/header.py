@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.io import limits
 
 
 def header_lines(file: BinaryIO) -> Iterator[list[str]]:

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from voxproof.errors import VoxproofError
-from voxproof.io.files import SUFFIXES, naming
+from voxproof.errors import VoxproofError, errors_about
+from voxproof.io.files import SUFFIXES
 from voxproof.io.tree import normal_name, relative_files
 
 _SPLIT_FOLDERS = {
@@ -38,7 +38,7 @@ class Entry(NamedTuple):
 def tree_entries(root: Path, known_classes: Collection[str]) -> list[Entry]:
     # A table beside the class folders describes the data set; it is not a cloud.
     files = [file for file in relative_files(root) if "/" in file or not file.lower().endswith(".csv")]
-    with naming(root):
+    with errors_about(root):
         if not files:
             raise VoxproofError(f"no files ending in {', '.join(SUFFIXES)}")
         wrapper = _shared_folders(files)
@@ -50,7 +50,7 @@ def tree_entries(root: Path, known_classes: Collection[str]) -> list[Entry]:
 
 
 def list_entries(list_file: Path) -> list[Entry]:
-    with naming(list_file):
+    with errors_about(list_file):
         labels = _read_list(list_file)
         files = list(labels)
         return _place(files, list(labels.values()), len(_shared_folders(files)))

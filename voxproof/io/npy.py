@@ -6,8 +6,8 @@ from tokenize import TokenError
 import numpy as np
 
 from voxproof.errors import VoxproofError
-from voxproof.io.geometry import Cloud
-from voxproof.io.points import make_cloud
+from voxproof.geometry.cloud import Cloud
+from voxproof.geometry.points import make_cloud
 
 # Room for normals, colours and a label. A wider array is more likely a transposed cloud or an image.
 _MAX_COLUMNS = 16

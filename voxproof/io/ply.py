@@ -10,11 +10,11 @@ from typing import BinaryIO
 
 import numpy as np
 
+from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.io import limits
-from voxproof.io.geometry import Cloud, Mesh
+from voxproof.geometry.cloud import Cloud, Mesh
+from voxproof.geometry.points import make_cloud
 from voxproof.io.header import header_lines, whole_number
-from voxproof.io.points import make_cloud
 
 _CORNER_LISTS = ("vertex_indices", "vertex_index")
 type _Polygons = tuple[np.ndarray, np.ndarray]

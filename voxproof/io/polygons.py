@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.io import limits
-from voxproof.io.geometry import Mesh
-from voxproof.io.points import check_magnitude
+from voxproof.geometry.cloud import Mesh
+from voxproof.geometry.points import check_magnitude
 
 
 def make_mesh(vertices: NDArray[Any], sizes: NDArray[np.int64], corners: NDArray[Any]) -> Mesh:

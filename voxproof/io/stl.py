@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.io import limits
-from voxproof.io.geometry import Mesh
+from voxproof.geometry.cloud import Mesh
 from voxproof.io.keywords import keyword_lines
 from voxproof.io.polygons import make_mesh
 from voxproof.io.text import parse_rows

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from voxproof.geometry.cloud import Mesh, Points
 from voxproof.io.files import read
-from voxproof.io.geometry import Mesh, Points
 
 
 def summarise(path: str | PathLike[str]) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from voxproof.errors import VoxproofError
-from voxproof.io.geometry import Cloud
-from voxproof.io.points import make_cloud
+from voxproof.geometry.cloud import Cloud
+from voxproof.geometry.points import make_cloud
 
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 _AXIS = re.compile(r"([xyz])(?:[_ ][cm]?m)?", re.IGNORECASE)

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from voxproof.io.files import SUFFIXES, naming
+from voxproof.errors import errors_about
+from voxproof.io.files import SUFFIXES
 
 _LITTER = {"__macosx", "__pycache__", "$recycle.bin", "system volume information", "lost+found", "@eadir", "thumbs.db"}
 
@@ -52,7 +53,7 @@ def file_keys(names: Sequence[str]) -> list[str]:
 
 
 def _walk(folder: str, prefix: str, ancestors: tuple[tuple[int, int], ...]) -> Iterator[str]:
-    with naming(folder):
+    with errors_about(folder):
         status = Path(folder).stat()
         identity = status.st_dev, status.st_ino
         if identity in ancestors:  # A link that leads back up the tree.

@@ -1,0 +1,1 @@
+"""Builders that write prototxt, the recipes, and weight files."""

@@ -9,8 +9,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-from voxproof.errors import VoxproofError
-from voxproof.io.files import naming
+from voxproof.errors import VoxproofError, errors_about
 
 _ENGINE = "DEFAULT CAFFE CUDNN"
 # Values are numbered from 0, except where a number is given.
@@ -143,7 +142,7 @@ def parse(text: str, message_class: Any, origin: object) -> Message:
 
 
 def read_prototxt(path: Path, message_class: Any) -> Message:
-    with naming(path):
+    with errors_about(path):
         text = path.read_text(encoding="utf-8-sig", errors="replace")
     return parse(text, message_class, path)
 

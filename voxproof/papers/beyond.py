@@ -11,11 +11,11 @@ from voxproof.nets.recipes import recipe
 from voxproof.papers.common import NOT_RUN, Experiment, Request, write_outputs
 from voxproof.papers.occlusion.schedules import OCCLUSIONS
 from voxproof.papers.prepared import clouds_of
+from voxproof.papers.trials import Result, Trial, Workspace, run_trials
 from voxproof.report.markup import Table
 from voxproof.report.tables import robustness_table
 from voxproof.study import modelnet_c
 from voxproof.study.evaluation import DRAWS
-from voxproof.study.trials import Bench, Result, Trial, run_trials
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,6 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     clouds = clouds_of(request.data, request.out / name / "clouds", exam.preset, request.cluster)
     iterations, sweep = request.iterations or (2 if tiny else chosen.iterations), exam.seen + exam.unseen
     trial = Trial(chosen, 0, iterations, sweep, 1 if tiny else DRAWS, track_test=False, exported=True)
-    bench = Bench(clouds, request.out / name, request.engine, request.precision)
-    (result,) = run_trials(bench, [trial], request.cluster)
+    workspace = Workspace(clouds, request.out / name, request.engine, request.precision)
+    (result,) = run_trials(workspace, [trial], request.cluster)
     return write_outputs({name: _table(name, {name: result})}, {}, request.out)

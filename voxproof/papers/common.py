@@ -6,8 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from voxproof.errors import errors_about
 from voxproof.io.atomic import write_text
-from voxproof.io.files import naming
 from voxproof.report.figures import save_figure
 from voxproof.report.markup import Table
 
@@ -44,7 +44,7 @@ def write_outputs(tables: Mapping[str, Table], figures: Mapping[str, Figure], ou
     for name, table in tables.items():
         for suffix, text in {"md": table.to_markdown(), "csv": table.to_csv(), "tex": table.to_latex()}.items():
             written.append(out / f"{name}.{suffix}")
-            with naming(written[-1]):
+            with errors_about(written[-1]):
                 write_text(written[-1], text)
     for name, figure in figures.items():
         written.append(out / f"{name}.png")

@@ -9,10 +9,10 @@ from voxproof.papers.occlusion.measured import Measured, Runs
 from voxproof.papers.occlusion.published import AUTHORS
 from voxproof.papers.occlusion.schedules import OCCLUSIONS
 from voxproof.papers.occlusion.tables import BEST_NET
+from voxproof.papers.trials import Result
 from voxproof.report.figures import DPI, add_legend, colour, level_axis, line_style, style_axes
 from voxproof.report.render import View, draw_cloud
 from voxproof.scan.scanner import Scan, scan_mesh
-from voxproof.study.trials import Result
 
 _DAMAGE = {
     "clean": Corruption(kind="occlusion", level=0),

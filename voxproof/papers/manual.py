@@ -19,10 +19,10 @@ from voxproof.papers.fusion import outputs as fusion
 from voxproof.papers.headline import headline
 from voxproof.papers.occlusion import outputs as occlusion
 from voxproof.papers.occlusion.measured import Measured
+from voxproof.papers.trials import by_recipe, load_results
 from voxproof.report.figures import save_figure
 from voxproof.report.markup import Table
 from voxproof.settings import require, require_choice
-from voxproof.study.trials import by_recipe, load_results
 
 RESULTS = Path("experiments/results")
 _BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from voxproof.io import Dataset, holds_mesh, index
-from voxproof.io.mirror import REMEDY, Outcome
+from voxproof.io.derive import REMEDY, Outcome
 from voxproof.scan.convert import convert
 from voxproof.scan.scanner import PRESETS
 from voxproof.settings import require
@@ -20,7 +20,7 @@ def require_converted(outcome: Outcome) -> None:
     require(not first, f"{len(outcome.failures)} of the files could not be converted; the first is {first}")
 
 
-def require_mirror(source: Dataset, folder: Path, outcome: Outcome) -> Dataset:
+def require_same_objects(source: Dataset, folder: Path, outcome: Outcome) -> Dataset:
     """The data set in `folder`, which must hold each object of `source` and no other."""
     require_converted(outcome)
     # Conversion deletes nothing, so another data set's clouds would be trained on too.
@@ -37,4 +37,4 @@ def clouds_of(data: Path, folder: Path, preset: str, cluster: str | None) -> Pat
         return data
     require(data.is_dir(), f"{data} lists meshes: give their folder, or list clouds from `convert --preset {preset}`")
     outcome = convert(data, folder, PRESETS[preset], cluster=cluster, only=dataset.keys)
-    return require_mirror(dataset, folder, outcome).root
+    return require_same_objects(dataset, folder, outcome).root

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from voxproof.io.atomic import write_text
+from voxproof.io.stored import read_stored
 from voxproof.settings import Settings
-from voxproof.study.stored import read_stored
 
 FORMAT = 1
 

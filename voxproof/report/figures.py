@@ -15,13 +15,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from voxproof.errors import errors_about
 from voxproof.io.atomic import write_bytes
-from voxproof.io.files import naming
 from voxproof.report.markup import printable
 from voxproof.report.tables import kind_title, kind_unit
+from voxproof.runs.run import Record
 from voxproof.settings import require_choice
 from voxproof.study.results import Evaluation, Row
-from voxproof.study.run import Record
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -165,7 +165,7 @@ def figure_bytes(figure: Figure, file_type: str = "png") -> bytes:
 
 def save_figure(figure: Figure, path: Path) -> None:
     """The suffix chooses the format, such as .png, .svg or .pdf."""
-    with naming(path):
+    with errors_about(path):
         file_type = path.suffix[1:].lower()
         # PGF would hand the labels to LaTeX.
         require_choice("the suffix", file_type, sorted(FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"}))

@@ -11,19 +11,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.image import imsave
 
 from voxproof import __version__
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, errors_about
 from voxproof.io.atomic import write_text
-from voxproof.io.files import naming
 from voxproof.report.figures import colour, distinct, figure_bytes, learning_figure, robustness_figure
 from voxproof.report.markup import Cell, Table, printable
 from voxproof.report.render import View
 from voxproof.report.show import drawing_of
 from voxproof.report.tables import class_table, comparison_table, confusion_table, robustness_table, worst_mistakes
+from voxproof.runs.models import trained_units
+from voxproof.runs.run import Record, Run
 from voxproof.settings import require
 from voxproof.study.evaluation import evaluate, stored_evaluations
-from voxproof.study.model_files import trained_units
 from voxproof.study.results import Evaluation
-from voxproof.study.run import Record, Run
 
 MISTAKES = 12
 _THUMBNAIL = View(side=240)
@@ -176,5 +175,5 @@ def write_report(
         robustness=_address(figure_bytes(robustness_figure(evaluations, names))),
         learning=_address(figure_bytes(learning_figure(records, names))) if any(records) else None,
     )
-    with naming(target):
+    with errors_about(target):
         write_text(target, page)

@@ -9,9 +9,9 @@ from matplotlib import colormaps
 from numpy.typing import NDArray
 
 from voxproof.encode import Tensor
+from voxproof.geometry.bounds import bounds
 from voxproof.io import Mesh, Points
 from voxproof.report.shading import shade
-from voxproof.scan.bounds import bounds
 from voxproof.scan.cameras import Camera
 from voxproof.scan.raycast import nearness_image
 from voxproof.scan.scanner import stage

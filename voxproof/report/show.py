@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 
 from voxproof.corrupt import Corruption, apply_all
 from voxproof.encode import Encoding, Fitted, Grid, PointSet, Smooth, Tensor, Views, Volume
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, errors_about
 from voxproof.io import holds_mesh, read_mesh
-from voxproof.io.files import naming
 from voxproof.io.tree import normal_name
 from voxproof.report.figures import DPI, literal, save_figure
 from voxproof.report.modalities import draw_views, draw_volumes
@@ -69,7 +68,7 @@ def drawing_of(
         mesh = read_mesh(path)
 
         def draw(view: View) -> Picture:
-            with naming(path):
+            with errors_about(path):
                 return draw_mesh(mesh, view)
 
         return draw, f"{len(mesh.faces):,} triangles"

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
+from voxproof.errors import errors_about
+from voxproof.geometry.motion import to_z_up
+from voxproof.geometry.up import UP_AXES
 from voxproof.io import Mesh, Points, holds_mesh, read_mesh
-from voxproof.io.files import naming
-from voxproof.io.mirror import Outcome, Product, mirror
+from voxproof.io.derive import Derivation, Outcome, derive_files
 from voxproof.scan.loading import points_of
-from voxproof.scan.motion import UP_AXES, to_z_up
 from voxproof.scan.scanner import PRESETS, Scan, scan_views
 from voxproof.settings import require, require_choice
 
@@ -22,7 +23,7 @@ def _merged(settings: Scan, up: str, path: Path, key: str) -> Iterator[tuple[str
 
 def _views(settings: Scan, path: Path, key: str) -> Iterator[tuple[str, Points]]:
     mesh = read_mesh(path)
-    with naming(path):
+    with errors_about(path):
         views = scan_views(mesh, settings.resolution)
         require(any(map(len, views)), "no ray meets the mesh")
     # A flat object has nothing to show a camera in its own plane.
@@ -34,7 +35,7 @@ def _mesh(path: Path, key: str) -> Iterator[tuple[str, Mesh]]:
         yield "", read_mesh(path)
 
 
-_PLY = Product("Writing PLY", _mesh, "ply", ".ply")
+_PLY = Derivation("Writing PLY", _mesh, "ply", ".ply")
 
 
 def convert(
@@ -60,10 +61,12 @@ def convert(
     require(up == "z" or not views, "--views are in each camera's own frame: leave out --up")
     make, last = (partial(_views, settings), _LAST_VIEW) if views else (partial(_merged, settings, up), "")
     turned = "" if up == "z" else f" {up}"
-    product = Product("Scanning", make, f"scan {settings.to_json()} {views}{turned}", last=last)
-    outcome = mirror(Path(source), Path(destination), product, force, workers, cluster, only=only)
+    product = Derivation("Scanning", make, f"scan {settings.to_json()} {views}{turned}", last=last)
+    outcome = derive_files(Path(source), Path(destination), product, force, workers, cluster, only=only)
     if ply is not None:
-        outcome.failures += mirror(Path(source), Path(ply), _PLY, force, workers, cluster, outcome.failures).failures
+        outcome.failures += derive_files(
+            Path(source), Path(ply), _PLY, force, workers, cluster, outcome.failures
+        ).failures
     return outcome
 
 
@@ -76,4 +79,4 @@ def convert_to_ply(
     cluster: str | None = None,
 ) -> Outcome:
     """Write a binary PLY for a mesh, or for each mesh of a tree."""
-    return mirror(Path(source), Path(destination), _PLY, force, workers, cluster)
+    return derive_files(Path(source), Path(destination), _PLY, force, workers, cluster)

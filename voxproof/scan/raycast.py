@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Mesh
+from voxproof.geometry.cloud import Mesh
 from voxproof.jit import kernel
 from voxproof.scan.cameras import Camera
 

@@ -10,11 +10,11 @@ from statistics import NormalDist
 
 import numpy as np
 
+from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.units import METRES, require_units
 from voxproof.io import Points, index
-from voxproof.io.mirror import Outcome, Product, mirror
-from voxproof.scan.bounds import longest_side
+from voxproof.io.derive import Derivation, Outcome, derive_files
 from voxproof.scan.loading import points_of
-from voxproof.scan.units import METRES, require_units
 from voxproof.seeding import generator
 from voxproof.settings import require
 
@@ -59,13 +59,13 @@ def resize(
     """
     require_units(units)
     if units:
-        product = Product("Resizing", partial(_scaled, METRES[units]), f"resize {units}")
+        product = Derivation("Resizing", partial(_scaled, METRES[units]), f"resize {units}")
     else:
         require(Path(source).is_dir(), f"{source} is not a data set's folder: say with --units what its units are")
         dataset = index(source)
         unknown = sorted(set(dataset.classes) - class_sizes().keys())
         require(not unknown, f"no real size is known for {', '.join(unknown[:3])}: say with --units what the files use")
         classes = {item.key: dataset.classes[item.label] for item in dataset.split("all")}
-        product = Product("Resizing", partial(_sized, classes), f"resize {class_sizes()}", seeded=True)
+        product = Derivation("Resizing", partial(_sized, classes), f"resize {class_sizes()}", seeded=True)
         only = only or classes
-    return mirror(Path(source), Path(destination), product, force, workers, cluster, only=only)
+    return derive_files(Path(source), Path(destination), product, force, workers, cluster, only=only)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Mesh, Points
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Mesh, Points
+from voxproof.geometry.voxel_filter import merge_filtered
 from voxproof.jit import kernel
-from voxproof.scan.bounds import bounds
 from voxproof.scan.cameras import sphere_cameras
 from voxproof.scan.raycast import nearness_image, unproject
-from voxproof.scan.voxel_filter import merge_filtered
 from voxproof.settings import Settings, require, require_choice
 
 MAX_RESOLUTION = 2048

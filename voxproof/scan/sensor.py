@@ -5,13 +5,13 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import transform
+from voxproof.geometry.voxel_filter import voxel_filter
 from voxproof.jit import kernel
-from voxproof.scan.bounds import longest_side
 from voxproof.scan.cameras import Camera
-from voxproof.scan.motion import transform
 from voxproof.scan.raycast import unproject
-from voxproof.scan.voxel_filter import voxel_filter
 from voxproof.settings import Settings, require
 
 Image = NDArray[np.float64]

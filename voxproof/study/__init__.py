@@ -1,0 +1,1 @@
+"""Evaluation: the one evaluator, its metrics and results, and the benchmark suites."""

@@ -10,15 +10,15 @@ import numpy as np
 
 from voxproof.corrupt import KINDS, Corruption, parse_corruptions
 from voxproof.encode.base import BaseEncoding
+from voxproof.feed.checks import check_files, without_seen
+from voxproof.inference.model import load_model
 from voxproof.io import Dataset, index
 from voxproof.progress import log, track
+from voxproof.runs.run import Run
 from voxproof.seeding import digest, generator
 from voxproof.settings import require
 from voxproof.study import metrics, modelnet_c
-from voxproof.study.data import check_files, without_seen
-from voxproof.study.model import load_model
 from voxproof.study.results import FORMAT, Evaluation, Row
-from voxproof.study.run import Run
 from voxproof.study.sweep import BATCH_SIZE, Encoded, Scorer, corrupted_labels, score_items, score_stream
 
 DRAWS = 5

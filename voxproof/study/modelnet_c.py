@@ -8,14 +8,15 @@ import numpy as np
 
 from voxproof.corrupt import Corruption
 from voxproof.corrupt.modelnet_c import CORRUPTIONS, LEVELS, standard_cloud
+from voxproof.errors import errors_about
+from voxproof.geometry.motion import to_z_up
+from voxproof.geometry.up import UP_AXES
 from voxproof.io import Item, Points, as_points, index
 from voxproof.io.atomic import atomic
-from voxproof.io.files import naming
 from voxproof.nets.weights import open_hdf5, write_hdf5
 from voxproof.parallel import run_jobs
 from voxproof.progress import track
 from voxproof.scan.loading import load_points
-from voxproof.scan.motion import UP_AXES, to_z_up
 from voxproof.seeding import generator
 from voxproof.settings import require
 from voxproof.study.results import Evaluation
@@ -75,7 +76,7 @@ def read_file(data: Path, corruption: Corruption | None, classes: Sequence[str])
     with open_hdf5(path) as arrays:
         require({"data", "label"} <= set(arrays), f"{path}: needs the data sets `data` and `label`")
         clouds, labels = np.asarray(arrays["data"]), np.asarray(arrays["label"]).ravel()
-    with naming(path):
+    with errors_about(path):
         require(clouds.ndim == 3 and 0 < len(clouds) == len(labels), "needs one label for each of its clouds")
         require(np.isin(labels, range(len(own))).all(), f"has a label outside its {len(own)} classes")
         names = [own[int(label)] for label in labels]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from voxproof.io.atomic import write_text
+from voxproof.io.stored import read_stored
 from voxproof.settings import Settings
 from voxproof.study import metrics
-from voxproof.study.stored import read_stored
 
 FORMAT = 1
 

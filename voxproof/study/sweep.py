@@ -1,7 +1,7 @@
 """Class scores for every object under every corruption. Each object is read once, and scored once per draw."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from voxproof.corrupt import Corruption
 from voxproof.corrupt.table import apply_each
 from voxproof.encode.base import BaseEncoding
-from voxproof.engines.base import Predictor
+from voxproof.engines.base import Encoded, Scorer
 from voxproof.feed.tensors import clean_tensors, damaged_tensors, encoded
 from voxproof.io import Item
 from voxproof.parallel import cores, run_jobs
@@ -17,13 +17,6 @@ from voxproof.scan.loading import load_points
 
 BATCH_SIZE = 64
 _BYTES_AHEAD = 1 << 30
-Encoded = tuple[np.ndarray, ...]
-Scorer = Callable[[Sequence[Encoded]], np.ndarray]
-"""Scores (N, classes) for N encoded objects."""
-
-
-def stacking(predictor: Predictor) -> Scorer:
-    return lambda objects: predictor.predict([np.stack(arrays) for arrays in zip(*objects, strict=True)])
 
 
 def score_stream(scorer: Scorer, objects: Iterable[Encoded], batch_size: int = BATCH_SIZE) -> Iterator[np.ndarray]:

@@ -13,12 +13,11 @@ from typing import Any
 import numpy as np
 
 from voxproof import cache
-from voxproof.engines import fit
+from voxproof.engines import memory
 from voxproof.engines.base import SNAPSHOT_PREFIX, Engine, Predictor, Trainer, snapshot_stem
 from voxproof.engines.caffe.install import require_caffe
 from voxproof.engines.caffe.process import Driver, start_driver
 from voxproof.errors import VoxproofError
-from voxproof.io.atomic import write_text
 from voxproof.nets import graph, schema
 from voxproof.nets.schema import Message
 from voxproof.nets.weights import read_weights
@@ -94,10 +93,10 @@ class CaffeEngine(Engine):
 
     @cached_property
     def _description(self) -> dict[str, str]:
-        path = cache.entry("caffe", cache.file_stamp(self._caffe.binary), str(self._caffe))
-        if not path.exists():
-            write_text(path, json.dumps(self.describe()))
-        return json.loads(path.read_text())
+        stamp = cache.file_stamp(self._caffe.binary)
+        return json.loads(
+            cache.remembered("caffe", str(self._caffe), stamp, lambda: json.dumps(self.describe()).encode())
+        )
 
     @cached_property
     def messages(self) -> dict[str, Any]:
@@ -109,9 +108,9 @@ class CaffeEngine(Engine):
         return self._description["version"]
 
     def check(self, net: Message, solver: Message) -> None:
-        needed = fit.caffe_bytes(graph.with_inputs(net, "TRAIN"), solver)
+        needed = memory.caffe_bytes(graph.with_inputs(net, "TRAIN"), solver)
         if self.device == "cpu":
-            fit.require_memory(needed, fit.host_memory())
+            memory.require_memory(needed, memory.host_memory())
 
     @contextmanager
     def trainer(self, net: Message, solver: Message, folder: Path, start: int) -> Iterator[Trainer]:

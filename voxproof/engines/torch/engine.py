@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from voxproof.engines import fit
+from voxproof.engines import memory
 from voxproof.engines.base import Engine, Predictor, Trainer, snapshot_stem
 from voxproof.engines.torch import support
 from voxproof.engines.torch.net import Net
@@ -103,8 +103,8 @@ class TorchEngine(Engine):
         support.check(graph.deploy(net), None)
         batch = graph.feed_of(graph.data_layer(net, "TRAIN")).batch_size
         require(batch % self._ranks == 0, f"a batch of {batch} cannot be shared evenly among {self._ranks} ranks")
-        free = _free_on_card() if self.device == "cuda" else fit.host_memory()
-        fit.require_memory(fit.torch_bytes(training, solver, self.device), free)
+        free = _free_on_card() if self.device == "cuda" else memory.host_memory()
+        memory.require_memory(memory.torch_bytes(training, solver, self.device), free)
 
     @contextmanager
     def trainer(self, net: Message, solver: Message, folder: Path, start: int) -> Iterator[Trainer]:

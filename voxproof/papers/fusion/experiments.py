@@ -10,7 +10,7 @@ from voxproof.papers.fusion.measured import Measured
 from voxproof.papers.fusion.measuring import Measurer
 from voxproof.papers.fusion.outputs import FIGURES, TABLES
 from voxproof.papers.fusion.schedules import BASELINES, HEADLINE, METRIC, MVCNN, SCHEDULES, VIEWS, VOLUME
-from voxproof.study.trials import Bench, by_recipe, run_trials
+from voxproof.papers.trials import Workspace, by_recipe, run_trials
 
 _CONTROLLED = [name for net, baseline in BASELINES.items() for name in (baseline, net + METRIC, net)]
 _SINGLE = {
@@ -45,10 +45,10 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     def wanted(*names: str) -> bool:
         return any(f"fusion-{name}" in experiment.outputs for name in names)
 
-    bench = Bench(clouds.root, folder, request.engine, request.precision)
+    workspace = Workspace(clouds.root, folder, request.engine, request.precision)
     trials = plan.trials(experiment.nets)
-    nets = by_recipe(run_trials(bench, [*trials.values()], request.cluster))
-    measurer, headline = Measurer(bench, clouds, trials, nets), [net for net in HEADLINE if net in nets]
+    nets = by_recipe(run_trials(workspace, [*trials.values()], request.cluster))
+    measurer, headline = Measurer(workspace, clouds, trials, nets), [net for net in HEADLINE if net in nets]
     measured = Measured(
         nets,
         scans={net: measurer.on_scans(net, scans()) for net in headline if wanted("table1", "figure5")},

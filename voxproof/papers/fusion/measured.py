@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from voxproof.papers.fusion.schedules import HEADLINE
 from voxproof.papers.stored import Stored
+from voxproof.papers.trials import Result, by_recipe, load_results
 from voxproof.study.results import Evaluation
-from voxproof.study.trials import Result, by_recipe, load_results
 
 
 class OnScans(Stored, frozen=True):

@@ -7,22 +7,23 @@ import numpy as np
 
 from voxproof.corrupt import Corruption
 from voxproof.encode.descriptors import DESCRIPTORS, nearest_neighbour_scores
+from voxproof.feed.checks import fingerprint
+from voxproof.inference.model import Model, load_model
 from voxproof.io import Dataset, Item, Points
+from voxproof.papers import size
 from voxproof.papers.fusion.data import Scans
 from voxproof.papers.fusion.measured import OnScans, Pruning, SizeAlone, Sweep
 from voxproof.papers.fusion.schedules import MVCNN, SWEEP
 from voxproof.papers.stored import FORMAT
+from voxproof.papers.trials import Result, Trial, Workspace
 from voxproof.parallel import run_jobs
 from voxproof.progress import track
 from voxproof.scan.loading import load_points
 from voxproof.seeding import digest, generator
-from voxproof.study import metrics, size
-from voxproof.study.data import fingerprint
+from voxproof.study import metrics
 from voxproof.study.evaluation import Sampling, measure
-from voxproof.study.model import Model, load_model
 from voxproof.study.results import Evaluation
 from voxproof.study.sweep import score_items
-from voxproof.study.trials import Bench, Result, Trial
 
 
 def _labels(items: Sequence[Item]) -> np.ndarray:
@@ -46,13 +47,15 @@ def _class_accuracy(scores: np.ndarray, items: Sequence[Item]) -> float:
 class Measurer:
     """Each method keeps its result in the bench's `results` folder, and reuses one that is current."""
 
-    bench: Bench
+    workspace: Workspace
     clouds: Dataset
     trials: dict[str, Trial]
     nets: dict[str, Result]
 
     def _model(self, name: str) -> Model:
-        return load_model(self.bench.run_folder(self.trials[name]), self.bench.engine, self.bench.precision, units="m")
+        return load_model(
+            self.workspace.run_folder(self.trials[name]), self.workspace.engine, self.workspace.precision, units="m"
+        )
 
     def _key(self, tested: Dataset, names: Iterable[str], *settings: object) -> str:
         data = fingerprint(self.clouds), fingerprint(tested, ["test"])
@@ -65,22 +68,22 @@ class Measurer:
 
     def on_scans(self, name: str, scans: Scans) -> OnScans:
         key = self._key(scans.dataset, [name])
-        if found := OnScans.current(self.bench.results, key, name):
+        if found := OnScans.current(self.workspace.results, key, name):
             return found
         evaluation = self._evaluation(name, scans.dataset, (), 1)
         stored = OnScans(format=FORMAT, key=key, evaluation=evaluation, simulated=scans.simulated)
-        return stored.save(self.bench.results, name)
+        return stored.save(self.workspace.results, name)
 
     def sweep(self, name: str, draws: int) -> Sweep:
         key = self._key(self.clouds, [name], [each.to_json() for each in SWEEP], draws)
-        if found := Sweep.current(self.bench.results, key, name):
+        if found := Sweep.current(self.workspace.results, key, name):
             return found
         evaluation = self._evaluation(name, self.clouds, SWEEP, draws)
-        return Sweep(format=FORMAT, key=key, evaluation=evaluation).save(self.bench.results, name)
+        return Sweep(format=FORMAT, key=key, evaluation=evaluation).save(self.workspace.results, name)
 
     def size_alone(self) -> SizeAlone:
         key = self._key(self.clouds, ())
-        if found := SizeAlone.current(self.bench.results, key):
+        if found := SizeAlone.current(self.workspace.results, key):
             return found
         train, test, classes = self.clouds.train, self.clouds.test, len(self.clouds.classes)
         boxes = _boxes(train), _boxes(test)
@@ -89,11 +92,11 @@ class Measurer:
             name: _class_accuracy(size.size_scores(known, _labels(train), sizes, classes), test)
             for name, (known, sizes) in inputs.items()
         }
-        return SizeAlone(format=FORMAT, key=key, by_input=accuracies).save(self.bench.results)
+        return SizeAlone(format=FORMAT, key=key, by_input=accuracies).save(self.workspace.results)
 
     def pruning(self, scans: Scans) -> Pruning:
         key = self._key(scans.dataset, [MVCNN])
-        if found := Pruning.current(self.bench.results, key):
+        if found := Pruning.current(self.workspace.results, key):
             return found
         train, classes, tests = self.clouds.train, len(self.clouds.classes), (self.clouds.test, scans.dataset.test)
         labels, scores = _labels(train), {}
@@ -112,4 +115,6 @@ class Measurer:
             )
             for name, both in scores.items()
         }
-        return Pruning(format=FORMAT, key=key, by_method=accuracies, simulated=scans.simulated).save(self.bench.results)
+        return Pruning(format=FORMAT, key=key, by_method=accuracies, simulated=scans.simulated).save(
+            self.workspace.results
+        )

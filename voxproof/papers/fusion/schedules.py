@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from voxproof.corrupt import parse_corruptions
 from voxproof.encode import Views, Volume
 from voxproof.nets.recipes import recipe
-from voxproof.study.trials import Trial
+from voxproof.papers.trials import Trial
 
 METRIC = "-metric"
 """Ends the name of a net that sees heights in metres."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from voxproof.corrupt import occlude
 from voxproof.encode import PointSet, Tensor
+from voxproof.geometry.motion import subsample
 from voxproof.io import Points
-from voxproof.scan.motion import subsample
 
 
 class UnfilledPointSet(PointSet, frozen=True, tag="unfilled"):

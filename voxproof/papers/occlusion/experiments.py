@@ -18,7 +18,7 @@ from voxproof.papers.occlusion.suspects import SUSPECTS
 from voxproof.papers.occlusion.tables import BASELINES, BEST_NET, SMALL_NET
 from voxproof.papers.occlusion.timings import measure_timings
 from voxproof.papers.prepared import clouds_of
-from voxproof.study.trials import Bench, run_trials
+from voxproof.papers.trials import Workspace, run_trials
 
 _DENSITY = [name for name in PAPER_CELLS if "density" in name]
 # The 3D net costs the most, so it is last.
@@ -71,13 +71,13 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     if request.iterations:
         plan = replace(plan, iterations=request.iterations, exceptions={})
     clouds = clouds_of(request.data, request.out / "clouds", "paper", request.cluster)
-    bench = Bench(clouds, request.out, request.engine, request.precision)
-    results = run_trials(bench, plan.trials(experiment.nets), request.cluster)
-    leak = measure_leak(index(clouds), bench.results) if "leak" in outputs else None
+    workspace = Workspace(clouds, request.out, request.engine, request.precision)
+    results = run_trials(workspace, plan.trials(experiment.nets), request.cluster)
+    leak = measure_leak(index(clouds), workspace.results) if "leak" in outputs else None
     timings = None
     if "timings" in outputs:
         recipes = [plan.trials([net])[0].recipe for net in _ALL_NETS]
-        timings = measure_timings(recipes, clouds, get_engine(request.engine, request.precision), bench.results)
+        timings = measure_timings(recipes, clouds, get_engine(request.engine, request.precision), workspace.results)
     measured = Measured.gather(results, leak, timings)
     tables = {name: TABLES[name](measured) for name in outputs if name in TABLES}
     figures = {name: FIGURES[name](measured) for name in outputs if name in FIGURES}

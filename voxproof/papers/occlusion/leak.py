@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import ClassVar
 
+from voxproof.feed.checks import fingerprint
 from voxproof.io import Dataset
+from voxproof.papers.overlap import nearest_overlap
 from voxproof.papers.stored import FORMAT, Stored
-from voxproof.study.data import fingerprint
-from voxproof.study.overlap import nearest_overlap
 
 
 class Leak(Stored, frozen=True):

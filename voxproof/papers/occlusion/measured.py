@@ -11,10 +11,10 @@ from voxproof.papers.occlusion.leak import Leak
 from voxproof.papers.occlusion.schedules import SCHEDULES
 from voxproof.papers.occlusion.suspects import recipe_of
 from voxproof.papers.occlusion.timings import Timings
+from voxproof.papers.trials import Result, load_results
 from voxproof.report.markup import Cell
+from voxproof.runs.run import Record
 from voxproof.settings import require
-from voxproof.study.run import Record
-from voxproof.study.trials import Result, load_results
 
 Condition = tuple[str, float]
 """A corruption's kind and level. A control goes by its name and level, such as ("zeros", 10)."""

@@ -8,7 +8,7 @@ from voxproof.encode import PointSet
 from voxproof.nets.recipes import PAPER_CELLS
 from voxproof.papers.occlusion.controls import UnfilledPointSet
 from voxproof.papers.occlusion.suspects import SUSPECTS, recipe_of
-from voxproof.study.trials import Trial
+from voxproof.papers.trials import Trial
 
 NET_3D = "adaptive-binary-32-3d"
 OCCLUSIONS = (10, 20, 30)

@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar
 
-from voxproof.engines.base import Engine
+from voxproof.engines.base import Engine, stacking
+from voxproof.feed.checks import fingerprint
 from voxproof.io import Points, index
 from voxproof.nets.recipes import Recipe
 from voxproof.papers.stored import FORMAT, Stored
@@ -16,9 +17,7 @@ from voxproof.progress import track
 from voxproof.scan.loading import load_points
 from voxproof.seeding import digest, generator
 from voxproof.settings import Settings
-from voxproof.study.data import fingerprint
-from voxproof.study.plan import make_plan
-from voxproof.study.sweep import stacking
+from voxproof.training.plan import make_plan
 
 OBJECTS = 32
 _FEWEST_PASSES, _MOST_PASSES = 3, 10

@@ -12,9 +12,6 @@ from torch import Tensor
 from voxproof.engines.torch.kernels.vectors import CACHE_LINE
 from voxproof.jit import compiled
 
-# Numba's OpenMP layer binds to the runtime that torch has loaded, so the two share one pool instead of competing.
-numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
-
 _HELPER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 helper = numba.njit(**_HELPER)
 inlined = numba.njit(forceinline=True, **_HELPER)
@@ -25,10 +22,14 @@ def launch(kernel: Callable[..., None], *args: Any) -> None:
     """Call `kernel(threads, *args)` on as many threads as torch uses."""
     wanted = torch.get_num_threads()
     threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    callers = numba.get_num_threads()
     numba.set_num_threads(threads)
     if torch.get_num_threads() != wanted:  # Numba's start-up resizes the shared pool.
         torch.set_num_threads(wanted)
-    kernel(threads, *args)
+    try:
+        kernel(threads, *args)
+    finally:
+        numba.set_num_threads(callers)
 
 
 @inlined

@@ -3,8 +3,8 @@
 import numpy as np
 
 from voxproof.encode.orientation import align
+from voxproof.geometry.bounds import bounds
 from voxproof.io import Points
-from voxproof.scan.bounds import bounds
 
 PERCENTILES = (1, 99)
 

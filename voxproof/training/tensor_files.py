@@ -12,17 +12,17 @@ import numpy as np
 
 from voxproof.encode import Grid, Tensor
 from voxproof.errors import VoxproofError
+from voxproof.feed.checks import find_faults
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import SUFFIXES, Dataset, Item, find_files, index
 from voxproof.io.atomic import atomic
+from voxproof.io.derive import Outcome
 from voxproof.io.hdf5 import create_hdf5
-from voxproof.io.mirror import Outcome
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
 from voxproof.scan.loading import load_points
 from voxproof.seeding import digest
 from voxproof.settings import Settings, require
-from voxproof.study.data import find_faults
 
 FORMAT = 1
 # HDF5Data loads a whole file into memory.
@@ -35,7 +35,7 @@ Reserve = Callable[[Path], Path]
 """From an output's path, the path to write it under. All outputs take their places together at the end."""
 
 
-class Manifest(Settings, frozen=True):
+class GridIndex(Settings, frozen=True):
     """`<output>.json`: row i is `objects[i]`, of class `classes[labels[i]]`."""
 
     format: int
@@ -163,7 +163,7 @@ def voxelize_files(
 
 def _write(path: Path, reserve: Reserve, items: Sequence[Item], classes: tuple[str, ...], grid: Grid) -> None:
     names, labels = tuple(item.name for item in items), tuple(item.label for item in items)
-    manifest = Manifest(format=FORMAT, encoding=grid, classes=classes, objects=names, labels=labels)
+    manifest = GridIndex(format=FORMAT, encoding=grid, classes=classes, objects=names, labels=labels)
     reserve(_beside(path, ".json")).write_text(manifest.to_json(), encoding="utf-8")
     tensors = track(run_jobs(partial(clean_tensors, encoding=grid), items), "Writing", len(items), "grids")
     rows = ((tensor, label) for (tensor,), label in zip(tensors, labels, strict=True))

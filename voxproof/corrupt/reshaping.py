@@ -3,10 +3,10 @@
 import numpy as np
 
 from voxproof.corrupt.occlusion import keep_nearest, remove_nearest
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import rotation, subsample, transform
 from voxproof.jit import fast_kernel
-from voxproof.scan.bounds import longest_side
-from voxproof.scan.motion import rotation, subsample, transform
 
 _ANCHORS = 4
 _REACH = 0.3

@@ -10,22 +10,22 @@ from voxproof.corrupt import Corruption
 from voxproof.encode.base import BaseEncoding
 from voxproof.engines import get_engine
 from voxproof.engines.base import Engine
+from voxproof.feed.checks import fingerprint
+from voxproof.inference.export import export
+from voxproof.inference.model import load_model
 from voxproof.io.atomic import write_text
+from voxproof.io.stored import read_stored
 from voxproof.nets.recipes import Recipe
+from voxproof.papers.estimate import duration, seconds_each
 from voxproof.parallel import run_trainings
 from voxproof.progress import log
+from voxproof.runs.run import Record, Run
 from voxproof.seeding import digest
 from voxproof.settings import Settings
-from voxproof.study.data import fingerprint
-from voxproof.study.estimate import duration, seconds_each
 from voxproof.study.evaluation import DRAWS, evaluate, measure
-from voxproof.study.export import export
-from voxproof.study.model import load_model
-from voxproof.study.plan import Plan, make_plan
 from voxproof.study.results import Evaluation, Row
-from voxproof.study.run import Record, Run
-from voxproof.study.stored import read_stored
-from voxproof.study.training import TRAIN_SAMPLE, new_record, train
+from voxproof.training.loop import TRAIN_SAMPLE, new_record, train
+from voxproof.training.plan import Plan, make_plan
 
 FORMAT = 1
 
@@ -52,7 +52,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Workspace:
     """Where trials run. Run folders go in `folder/runs`, and result files in `folder/results`."""
 
     data: Path
@@ -98,42 +98,42 @@ class Result(Settings, frozen=True):
         return read_stored(cls, path, FORMAT)
 
 
-def _prepare(bench: Bench, trial: Trial) -> tuple[Engine, Plan, str, bool]:
+def _prepare(workspace: Workspace, trial: Trial) -> tuple[Engine, Plan, str, bool]:
     """The trial's engine, plan and key, and whether its result is current."""
-    engine = get_engine(bench.engine, bench.precision)
-    plan = make_plan(trial.recipe, bench.data, engine, trial.iterations, trial.seed)
+    engine = get_engine(workspace.engine, workspace.precision)
+    plan = make_plan(trial.recipe, workspace.data, engine, trial.iterations, trial.seed)
     record = new_record(plan, engine)
     key = digest(
         (record.fingerprint, record.seed, record.iterations, record.engine, record.precision),
         (fingerprint(plan.dataset, ["test"]), [each.to_json() for each in trial.corruptions], trial.draws),
         {name: encoding.to_json() for name, encoding in trial.controls.items()},
     )
-    path = bench.result_path(trial)
+    path = workspace.result_path(trial)
     return engine, plan, key, path.exists() and Result.load(path).key == key
 
 
-def _seconds_left(bench: Bench, trial: Trial) -> float:
-    engine, plan, _, current = _prepare(bench, trial)
+def _seconds_left(workspace: Workspace, trial: Trial) -> float:
+    engine, plan, _, current = _prepare(workspace, trial)
     if current:
         return 0
     engine.check(plan.net, plan.solver)
     step, scoring = seconds_each(engine, plan, trial.recipe)
-    started = (bench.run_folder(trial) / "run.json").exists()
-    steps = max(0, trial.iterations - (Run.open(bench.run_folder(trial)).record.done if started else 0))
+    started = (workspace.run_folder(trial) / "run.json").exists()
+    steps = max(0, trial.iterations - (Run.open(workspace.run_folder(trial)).record.done if started else 0))
     tested = len(plan.dataset.test)
     each_check = TRAIN_SAMPLE + len(plan.dataset.validation) + tested * trial.track_test
     checked = -(-steps // plan.solver.test_interval) * each_check
     return steps * step + (checked + tested * (1 + len(trial.corruptions) * trial.draws)) * scoring
 
 
-def run_trial(bench: Bench, trial: Trial) -> Result:
-    engine, plan, key, current = _prepare(bench, trial)
+def run_trial(workspace: Workspace, trial: Trial) -> Result:
+    engine, plan, key, current = _prepare(workspace, trial)
     if current:
-        return Result.load(bench.result_path(trial))
-    folder, name, precision = bench.run_folder(trial), engine.name, engine.precision
+        return Result.load(workspace.result_path(trial))
+    folder, name, precision = workspace.run_folder(trial), engine.name, engine.precision
     run = train(
         trial.recipe,
-        bench.data,
+        workspace.data,
         folder,
         engine=name,
         precision=precision,
@@ -142,7 +142,7 @@ def run_trial(bench: Bench, trial: Trial) -> Result:
         track_test=trial.track_test,
     )
     units = trial.recipe.feed.encoding.metric_units
-    score = partial(evaluate, data=bench.data, corruptions=trial.corruptions, draws=trial.draws, units=units)
+    score = partial(evaluate, data=workspace.data, corruptions=trial.corruptions, draws=trial.draws, units=units)
     if trial.exported:
         with TemporaryDirectory() as temporary:
             evaluation = score(export(folder, Path(temporary, "export")))
@@ -160,19 +160,19 @@ def run_trial(bench: Bench, trial: Trial) -> Result:
         evaluation=evaluation.replace(data="", objects=()),
         controls=controls,
     )
-    write_text(bench.result_path(trial), result.to_json(indent=-1) + "\n")
+    write_text(workspace.result_path(trial), result.to_json(indent=-1) + "\n")
     log.info("%s: %.3f on the test split, chosen on validation", trial.name, result.honest_accuracy)
     return result
 
 
-def run_trials(bench: Bench, trials: Sequence[Trial], cluster: str | None = None) -> list[Result]:
+def run_trials(workspace: Workspace, trials: Sequence[Trial], cluster: str | None = None) -> list[Result]:
     """Say how long the trials should take, and run them. A cluster's workers must see the same folders."""
-    bench = Bench(bench.data.absolute(), bench.folder.absolute(), bench.engine, bench.precision)
-    left = list(run_trainings(partial(_seconds_left, bench), trials, cluster))
+    workspace = Workspace(workspace.data.absolute(), workspace.folder.absolute(), workspace.engine, workspace.precision)
+    left = list(run_trainings(partial(_seconds_left, workspace), trials, cluster))
     if any(left):
         count = sum(map(bool, left))
         log.info("%d of %d runs to go. Expect about %s on one device.", count, len(trials), duration(sum(left)))
-    return list(run_trainings(partial(run_trial, bench), trials, cluster))
+    return list(run_trainings(partial(run_trial, workspace), trials, cluster))
 
 
 def load_results(folder: Path) -> list[Result]:

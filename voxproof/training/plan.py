@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from voxproof.engines.base import Engine
+from voxproof.geometry.units import require_units
 from voxproof.io import Dataset, index
 from voxproof.nets import graph
 from voxproof.nets.recipes import Recipe, recipe
 from voxproof.nets.schema import Message, read_prototxt
 from voxproof.progress import log
-from voxproof.scan.units import require_units
 from voxproof.settings import require
 
 _DEFAULT_CHECK_EVERY = 100

@@ -7,21 +7,20 @@ from typing import Any
 
 from voxproof import cache
 from voxproof.encode import Encoding
-from voxproof.io.atomic import write_bytes
-from voxproof.io.files import naming
+from voxproof.errors import errors_about
+from voxproof.io.stored import read_stored
 from voxproof.nets import graph
 from voxproof.nets.onnx_graph import to_onnx
 from voxproof.nets.schema import Message, NetParameter, read_prototxt
 from voxproof.nets.weights import Weights, read_weights
+from voxproof.runs.run import Run
 from voxproof.settings import Settings, require
-from voxproof.study.run import Run
-from voxproof.study.stored import read_stored
 
 FORMAT = 1
 SHIPPED = Path(__file__).parents[1] / "models"
 
 
-class Manifest(Settings, frozen=True):
+class ModelDescription(Settings, frozen=True):
     """`model.json` in an exported or shipped model's folder."""
 
     format: int
@@ -35,7 +34,7 @@ def deployed(run: Run, net_class: Any) -> tuple[Message, Encoding]:
     path = run.folder / "net.prototxt"
     net = read_prototxt(path, net_class)
     require(run.weights.is_file(), f"{run.weights} is missing")
-    with naming(path):
+    with errors_about(path):
         graph.data_layers(net)
         return graph.deploy(net, run.record.best.temperature), graph.feed_of(graph.data_layer(net, "TEST")).encoding
 
@@ -56,23 +55,20 @@ def find_model(model: str | os.PathLike[str]) -> Run | Path:
     return SHIPPED / folder
 
 
-def read_manifest(folder: Path) -> Manifest:
-    return read_stored(Manifest, folder / "model.json", FORMAT)
+def read_manifest(folder: Path) -> ModelDescription:
+    return read_stored(ModelDescription, folder / "model.json", FORMAT)
 
 
 def read_caffe_files(folder: Path) -> tuple[Message, Weights]:
     return read_prototxt(folder / "deploy.prototxt", NetParameter), read_weights(folder / "weights.caffemodel")
 
 
-def onnx_file(folder: Path) -> Path:
+def onnx_bytes(folder: Path) -> bytes:
     """A shipped model holds its weights once, in Caffe's form, and becomes ONNX on first use."""
     if (folder / "model.onnx").exists():
-        return folder / "model.onnx"
+        return (folder / "model.onnx").read_bytes()
     stamps = [cache.file_stamp(folder / name) for name in ("deploy.prototxt", "weights.caffemodel")]
-    path = cache.entry("models", stamps).with_suffix(".onnx")
-    if not path.exists():
-        write_bytes(path, to_onnx(*read_caffe_files(folder)))
-    return path
+    return cache.remembered("models", str(folder.absolute()), stamps, lambda: to_onnx(*read_caffe_files(folder)))
 
 
 def trained_units(run: Run) -> str | None:

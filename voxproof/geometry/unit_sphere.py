@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.cloud import Points
 from voxproof.jit import kernel
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from voxproof.engines.base import SNAPSHOT_PREFIX, snapshot_stem
 from voxproof.io.atomic import write_text
+from voxproof.io.stored import read_stored
 from voxproof.settings import Settings, require
-from voxproof.study.stored import read_stored
 
 FORMAT = 1
 
 
-class Check(Settings, frozen=True):
+class Checkpoint(Settings, frozen=True):
     """One point of the curves. `loss` is the mean since the last check; `train` is measured on a sample.
 
     Dividing the scores by `temperature` calibrates them on the validation split.
@@ -44,14 +44,14 @@ class Record(Settings, frozen=True):
     objects: dict[str, int]
     fingerprint: dict[str, str]
     versions: dict[str, str]
-    checks: tuple[Check, ...] = ()
+    checks: tuple[Checkpoint, ...] = ()
 
     @property
     def done(self) -> int:
         return self.checks[-1].iteration if self.checks else 0
 
     @property
-    def best(self) -> Check:
+    def best(self) -> Checkpoint:
         """The check with the best validation accuracy, and the latest of equals. The test split has no say."""
         return max(self.checks, key=lambda check: (check.validation, check.iteration))
 

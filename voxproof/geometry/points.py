@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.io import limits
-from voxproof.io.geometry import Cloud, Points
+from voxproof.geometry.cloud import Cloud, Points
 
 # float32 is enough when it moves no coordinate by more than this share of the cloud's longest side.
 ROUNDING_TOLERANCE = 1e-5

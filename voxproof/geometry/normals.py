@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Points
 from voxproof.jit import fast_kernel
-from voxproof.scan.bounds import bounds
 
 # With √N / 2.5 cells along the longest side, a cell and its neighbours hold about 25 points of a typical object.
 POINTS_ACROSS_CELL = 2.5

@@ -5,17 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.cloud import Points
+from voxproof.geometry.up import turn_to_z
 from voxproof.jit import kernel
-from voxproof.settings import require_choice
-
-UP_AXES = {
-    "x": np.array([[0.0, 0, -1], [0, 1, 0], [1, 0, 0]]),
-    "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]]),
-    "z": np.eye(3),
-}
-"""The rotation that brings each axis to z. None mirrors."""
-UP_AXES |= {f"-{axis}": np.diag([1.0, -1, -1]) @ matrix for axis, matrix in UP_AXES.items()}
 
 
 def rotation(axis: int, degrees: float) -> NDArray[np.float64]:
@@ -39,8 +31,7 @@ def transform(points: Points, matrix: NDArray[np.float64], centre: NDArray[np.fl
 
 
 def to_z_up(points: Points, up: str) -> Points:
-    require_choice("up", up, UP_AXES)
-    return points if up == "z" else transform(points, UP_AXES[up], np.zeros(3))
+    return points if up == "z" else transform(points, turn_to_z(up), np.zeros(3))
 
 
 def subsample(points: Points, count: int, rng: np.random.Generator) -> Points:

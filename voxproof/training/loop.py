@@ -12,20 +12,20 @@ import numpy as np
 
 from voxproof import __version__
 from voxproof.engines import get_engine
-from voxproof.engines.base import Engine, Trainer
+from voxproof.engines.base import Engine, Trainer, stacking
+from voxproof.feed import checks as data_checks
 from voxproof.io import Item
 from voxproof.io.atomic import write_text
 from voxproof.io.lock import own_folder
 from voxproof.nets import graph, schema
 from voxproof.nets.recipes import Recipe
 from voxproof.progress import log, track
+from voxproof.runs.run import FORMAT, Checkpoint, Record, Run
 from voxproof.seeding import digest, generator
 from voxproof.settings import require
-from voxproof.study import data as data_checks
 from voxproof.study import metrics
-from voxproof.study.plan import Plan, make_plan
-from voxproof.study.run import FORMAT, Check, Record, Run
-from voxproof.study.sweep import score_items, stacking
+from voxproof.study.sweep import score_items
+from voxproof.training.plan import Plan, make_plan
 
 TRAIN_SAMPLE = 256
 
@@ -130,7 +130,7 @@ def _loop(run: Run, plan: Plan, trainer: Trainer, examiner: _Examiner, leads: bo
             if not leads or (iteration % interval and iteration < last):
                 continue
             validation, temperature = examiner.measure(trainer, "validation")
-            check = Check(
+            check = Checkpoint(
                 iteration=iteration,
                 loss=float(np.mean(losses)),
                 train=examiner.measure(trainer, "train")[0],

@@ -10,13 +10,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, errors_about
+from voxproof.geometry.cloud import Mesh, Points
+from voxproof.geometry.points import as_points
 from voxproof.io import pcd, ply
 from voxproof.io.atomic import write_bytes
-from voxproof.io.files import SUFFIXES, naming
-from voxproof.io.geometry import Mesh, Points
+from voxproof.io.files import SUFFIXES
 from voxproof.io.lock import own_folder
-from voxproof.io.points import as_points
 from voxproof.io.tree import file_keys, normal_name, relative_files
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
@@ -24,14 +24,14 @@ from voxproof.seeding import digest
 from voxproof.settings import require
 
 Make = Callable[[Path, str], Iterable[tuple[str, Mesh | Points]]]
-"""From a source and its key, each output's addition to the stem and its content. The last must have `Product.last`."""
+"""From a source and its key, each output's addition to the stem and its content. `Derivation.last` comes last."""
 
 REMEDY = "choose another destination, or pass --force to replace it"
 _STAMP = re.compile(rb"voxproof source (\w+) settings (\w+)")
 
 
 @dataclass(frozen=True)
-class Product:
+class Derivation:
     """What to make of each file. `settings` is any text that changes when the outputs would.
 
     A `seeded` product's outputs also depend on their keys.
@@ -58,13 +58,13 @@ class Outcome:
 
 
 def content_hash(path: Path) -> str:
-    with naming(path), path.open("rb") as file:
+    with errors_about(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def read_stamp(path: Path) -> tuple[str, str] | None:
     """The hashes of the source and the settings that a file was made from, if voxproof made it."""
-    with naming(path), path.open("rb") as file:
+    with errors_about(path), path.open("rb") as file:
         stamp = _STAMP.search(file.read(512))
     return (stamp[1].decode(), stamp[2].decode()) if stamp else None
 
@@ -81,7 +81,7 @@ class _Job:
     source: Path
     key: str
     stem: Path
-    product: Product
+    product: Derivation
     force: bool
 
     def output(self, addition: str) -> Path:
@@ -150,10 +150,10 @@ def _plan(source: Path, destination: Path, suffix: str) -> list[tuple[Path, str,
     ]
 
 
-def mirror(
+def derive_files(
     source: Path,
     destination: Path,
-    product: Product,
+    product: Derivation,
     force: bool,
     workers: int | None,
     cluster: str | None,

@@ -7,9 +7,9 @@ from voxproof.io.atomic import atomic
 from voxproof.nets import graph, schema
 from voxproof.nets.onnx_graph import to_onnx
 from voxproof.nets.weights import Weights, read_weights, write_weights
+from voxproof.runs.models import FORMAT, ModelDescription, deployed, find_model, read_caffe_files, read_manifest
+from voxproof.runs.run import Run
 from voxproof.settings import require
-from voxproof.study.model_files import FORMAT, Manifest, deployed, find_model, read_caffe_files, read_manifest
-from voxproof.study.run import Run
 
 CARD = "card.md"
 _README = """\
@@ -26,7 +26,7 @@ voxproof.load_model(folder{units}).encoding.encode(points, numpy.random.default_
 """
 
 
-def _parts(found: Run | Path) -> tuple[Manifest, schema.Message, Weights]:
+def _parts(found: Run | Path) -> tuple[ModelDescription, schema.Message, Weights]:
     if isinstance(found, Path):
         return read_manifest(found), *read_caffe_files(found)
     deploy, encoding = deployed(found, schema.NetParameter)
@@ -34,7 +34,9 @@ def _parts(found: Run | Path) -> tuple[Manifest, schema.Message, Weights]:
         for shape in layer.input_param.shape:
             shape.dim[0] = 1
     stored = read_weights(found.weights)
-    manifest = Manifest(format=FORMAT, name=found.record.recipe, classes=found.record.classes, encoding=encoding)
+    manifest = ModelDescription(
+        format=FORMAT, name=found.record.recipe, classes=found.record.classes, encoding=encoding
+    )
     return manifest, deploy, {layer.name: stored[layer.name] for layer in deploy.layer if layer.name in stored}
 
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from voxproof.errors import VoxproofError
-from voxproof.io.files import naming
+from voxproof.errors import VoxproofError, errors_about
 from voxproof.settings import Settings, require
 
 
@@ -15,7 +14,7 @@ class _Versioned(msgspec.Struct):
 
 def read_stored[Stored: Settings](kind: type[Stored], path: Path, newest: int) -> Stored:
     """A file from a later release is refused as such, before its unknown keys are."""
-    with naming(path):
+    with errors_about(path):
         content = path.read_bytes()
     try:
         found = msgspec.json.decode(content, type=_Versioned).format

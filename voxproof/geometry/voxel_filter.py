@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.io.geometry import Points
+from voxproof.geometry.cloud import Points
 from voxproof.jit import kernel
 
 Array = NDArray[np.float64]

@@ -11,17 +11,18 @@ import numpy as np
 
 from voxproof.encode import Encoding
 from voxproof.engines import get_engine
+from voxproof.engines.base import Scorer, stacking
 from voxproof.engines.onnx import OnnxPredictor
 from voxproof.errors import VoxproofError
+from voxproof.geometry.motion import to_z_up
+from voxproof.geometry.units import METRES, require_units
+from voxproof.geometry.up import UP_AXES
 from voxproof.io import as_points, find_files
+from voxproof.runs.models import deployed, find_model, onnx_bytes, read_manifest
+from voxproof.runs.run import Run
 from voxproof.scan.loading import load_points
-from voxproof.scan.motion import UP_AXES, to_z_up
-from voxproof.scan.units import METRES, require_units
 from voxproof.seeding import generator
 from voxproof.settings import require, require_choice
-from voxproof.study.model_files import deployed, find_model, onnx_file, read_manifest
-from voxproof.study.run import Run
-from voxproof.study.sweep import Scorer, stacking
 
 DEFAULT_MODEL = "scan"
 
@@ -91,7 +92,7 @@ def _for_units(encoding: Encoding, units: str | None, model: object) -> Encoding
 
 
 def _load_exported(folder: Path, units: str | None) -> Model:
-    manifest, predictor = read_manifest(folder), OnnxPredictor(onnx_file(folder))
+    manifest, predictor = read_manifest(folder), OnnxPredictor(onnx_bytes(folder), folder)
     inputs = list(predictor.input_shapes.values()) == list(manifest.encoding.shapes.values())
     require(inputs and predictor.classes == len(manifest.classes), f"{folder}: model.json does not describe the net")
     return Model(

@@ -6,12 +6,10 @@ from functools import partial
 
 from voxproof import cache
 from voxproof.encode.base import BaseEncoding
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, errors_about
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import Dataset, Item
-from voxproof.io.atomic import write_text
-from voxproof.io.files import naming
-from voxproof.io.mirror import content_hash, read_stamp
+from voxproof.io.derive import content_hash, read_stamp
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
 from voxproof.seeding import digest
@@ -40,7 +38,7 @@ def check_files(items: Sequence[Item], encoding: BaseEncoding) -> None:
 
 
 def _stamp(item: Item) -> tuple[int, ...]:
-    with naming(item.path):
+    with errors_about(item.path):
         return cache.file_stamp(item.path)
 
 
@@ -51,12 +49,9 @@ def _identity(item: Item) -> str:
 
 
 def _identities(items: Sequence[Item]) -> list[list[str]]:
-    path = cache.entry("identities", [_stamp(item) for item in items])
-    lines = path.read_text().splitlines() if path.exists() else []
-    if len(lines) != len(items):
-        lines = list(run_jobs(_identity, items))
-        write_text(path, "\n".join(lines))
-    return [line.split() for line in lines]
+    subject, state = [str(item.path.absolute()) for item in items], [_stamp(item) for item in items]
+    lines = cache.remembered("identities", subject, state, lambda: "\n".join(run_jobs(_identity, items)).encode())
+    return [line.split() for line in lines.decode().splitlines()]
 
 
 def fingerprint(dataset: Dataset, splits: Sequence[str] = ("train", "validation")) -> str:

@@ -9,22 +9,20 @@ import numpy as np
 
 from voxproof import cache
 from voxproof.engines.base import Engine
-from voxproof.io.atomic import write_text
 from voxproof.nets.recipes import Recipe
 from voxproof.parallel import cores
-from voxproof.study.plan import Plan
+from voxproof.training.plan import Plan
 
 _PROBE_SECONDS = 1.0
 
 
 def seconds_each(engine: Engine, plan: Plan, recipe: Recipe) -> list[float]:
     """For a training step and for scoring an object, timed once on this machine."""
-    path = cache.entry("speeds", platform.node(), cores(), engine.name, engine.precision, str(recipe.net()))
-    if not path.exists():
-        tested = recipe.feed.for_validation()
+
+    def probe() -> bytes:
+        tested, timings = recipe.feed.for_validation(), []
         inputs = [np.zeros(shape, np.float32) for shape in tested.shapes[: len(tested.encoding.shapes)]]
         with TemporaryDirectory() as folder, engine.trainer(plan.net, plan.solver, Path(folder), 0) as trainer:
-            timings = []
             for work, objects in ((trainer.step, 1), (lambda: trainer.predict(inputs), len(inputs[0]))):
                 work()  # The first call compiles and allocates.
                 start, calls = time.perf_counter(), 0
@@ -32,8 +30,10 @@ def seconds_each(engine: Engine, plan: Plan, recipe: Recipe) -> list[float]:
                     work()
                     calls += 1
                 timings.append((time.perf_counter() - start) / calls / objects)
-        write_text(path, " ".join(map(str, timings)))
-    return [float(word) for word in path.read_text().split()]
+        return np.array(timings).tobytes()
+
+    machine = platform.node(), cores(), engine.name, engine.precision
+    return np.frombuffer(cache.remembered("speeds", (machine, str(recipe.net())), None, probe)).tolist()
 
 
 def duration(seconds: float) -> str:

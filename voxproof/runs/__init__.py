@@ -1,0 +1,1 @@
+"""Run folders and exports on disk, and finding a model by name."""

@@ -1,0 +1,1 @@
+"""From a real frame to objects: back-projection, the supporting plane, and clusters."""
