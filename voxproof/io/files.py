@@ -18,6 +18,8 @@ from voxproof.io.atomic import write_bytes
 _MESH_READERS = {".off": "off", ".stl": "stl", ".obj": "obj", ".glb": "glb"}
 _READERS = {**_MESH_READERS, ".ply": "ply", ".pcd": "pcd", ".xyz": "table", ".csv": "table", ".npy": "npy"}
 SUFFIXES = tuple(_READERS)
+AMBIGUOUS_SUFFIXES = (".txt", ".csv", ".bin", ".npz", ".asc")
+"""Suffixes of clouds that notes, lists, signatures and other data often have too, such as a glTF file's buffer."""
 
 
 def read(path: str | PathLike[str]) -> Mesh | Cloud:
