@@ -2,7 +2,7 @@
 
 from voxproof.geometry.cloud import Cloud, Mesh, Points
 from voxproof.geometry.points import as_points
-from voxproof.io.dataset import Dataset, Item, index
+from voxproof.io.dataset import Dataset, Item, index, index_unlabelled
 from voxproof.io.files import SUFFIXES, holds_mesh, read, read_cloud, read_mesh, write_cloud, write_mesh
 from voxproof.io.tree import file_keys, find_files
 
@@ -18,6 +18,7 @@ __all__ = [
     "find_files",
     "holds_mesh",
     "index",
+    "index_unlabelled",
     "read",
     "read_cloud",
     "read_mesh",

@@ -1,30 +1,28 @@
 """The index of a data set: its classes, and its objects in three fixed splits."""
 
-import hashlib
 import os
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, errors_about
 from voxproof.geometry.cloud import Cloud, Hints
-from voxproof.io.layout import list_entries, tree_entries
+from voxproof.io.holdout import assign_splits
+from voxproof.io.layout import Entry, tree_entries
+from voxproof.io.listing import list_entries
 from voxproof.io.tree import file_keys, normal_name, without_suffix
-
-TEST_PERCENT = 20
-VALIDATION_PERCENT = 10
-_VIEW = re.compile(r"\.view\d+$")
+from voxproof.settings import require_choice
 
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One file. `name` is its POSIX path from the root, in Unicode NFC.
+    """One object. `name` is its file's POSIX path from the root, in Unicode NFC.
 
     `key` is the name without its suffix (see `file_keys`): a mesh and the cloud made from it have the same.
     `hints` and `group` are what a list says of it. In a file that holds many objects, it is number `row`. An object
-    that is in memory has a `cloud`.
+    that is in memory has a `cloud`. `label` is its place in the data set's classes, or -1 if it is none of them;
+    `class_name` is its class either way, and "" where that is not known.
     """
 
     path: Path
@@ -35,6 +33,7 @@ class Item:
     group: str | None = None
     row: int | None = None
     cloud: Cloud | None = None
+    class_name: str = ""
 
     def __post_init__(self) -> None:
         if not self.key:
@@ -45,7 +44,7 @@ class Item:
 class Dataset:
     """`root` is the tree, or the list file's folder. Each split is sorted by key, and may be empty.
 
-    `own_test` says whether the test split is the data's own, and not held out by `index`.
+    `own_test` and `own_validation` say whether that split is the data's own, and not held out by `index`.
     """
 
     root: Path
@@ -54,12 +53,14 @@ class Dataset:
     validation: tuple[Item, ...]
     test: tuple[Item, ...]
     own_test: bool = False
+    own_validation: bool = False
 
     @property
     def keys(self) -> set[str]:
         return {item.key for item in self.split("all")}
 
     def split(self, name: str) -> tuple[Item, ...]:
+        """The objects of "train", "validation" or "test", or of "all" three."""
         if name == "all":
             return self.train + self.validation + self.test
         if name not in ("train", "validation", "test"):
@@ -67,64 +68,89 @@ class Dataset:
         return getattr(self, name)
 
 
-def index(source: str | os.PathLike[str], classes: Sequence[str] | None = None, *, stratified: bool = False) -> Dataset:
-    """Index a folder tree or a list file, without opening any mesh or cloud.
+def index(
+    source: str | os.PathLike[str],
+    classes: Sequence[str] | None = None,
+    *,
+    others: Literal["refuse", "keep"] = "refuse",
+    stratified: bool = False,
+) -> Dataset:
+    """Index a data set, without loading its meshes or clouds.
 
-    A missing test split, then a missing validation split, is held out of the training set. Labels follow the order of
-    `classes` if given (a trained model's), and else the sorted class names.
+    A missing test split, then a missing validation split, is held out of the training objects. An object's own key
+    or group decides, so it keeps its split as others come and go. A held-out split may be empty or lack a class.
+
+    Args:
+        source: A folder tree, a list file, or one of the standard layouts in docs/data.md.
+        classes: A trained model's classes, whose order the labels then follow. By default, the sorted class names.
+            Letter case does not tell classes apart.
+        others: What becomes of an object that is of none of `classes`. With "keep", its label is -1.
+        stratified: Hold out the same share of each class instead. An object's split then depends on the others.
+
+    Example:
+        `[item.path for item in index("data/clouds").test]`
     """
-    source = Path(source)
-    known = tuple(map(normal_name, classes or ()))
-    if source.is_file():
-        root, entries = source.parent, list_entries(source)
-    else:
-        root, entries = source, tree_entries(source, known)
+    require_choice("others", others, ("refuse", "keep"))
+    source, known = Path(source), tuple(map(normal_name, classes or ()))
+    root, entries = _entries(source, known, labelled=True)
     found = {entry.class_name for entry in entries}
     if classes is None:
-        known = _in_order(found)
-    elif unknown := sorted(found.difference(known)):
+        known = _in_order(_spellings(found).values())
+    # A model may have two classes that differ only in case, so the exact spelling comes first.
+    spellings = _spellings(found) | _spellings(known)
+    names = {name: name if name in known else spellings[name.casefold()] for name in found}
+    if others == "refuse" and (unknown := sorted(set(names.values()).difference(known))):
         raise VoxproofError(f"{source}: unknown class {unknown[0]!r}; the model knows {', '.join(known)}")
-
-    labels = {name: label for label, name in enumerate(known)}
-    names = [normal_name(entry.file) for entry in entries]
-    splits: dict[str, list[Item]] = {"train": [], "validation": [], "test": []}
-    for entry, name, key in zip(entries, names, file_keys(names), strict=True):
-        splits[entry.split or "train"].append(Item(root / entry.file, name, labels[entry.class_name], key))
-    own_test = bool(splits["test"])
-    _hold_out(splits)
-    train, validation, test = (tuple(sorted(items, key=lambda item: item.key)) for items in splits.values())
-    return Dataset(root, known, train, validation, test, own_test)
+    with errors_about(source):
+        return _dataset(root, known, entries, names, stratified)
 
 
-def _in_order(classes: set[str]) -> tuple[str, ...]:
+def index_unlabelled(source: str | os.PathLike[str]) -> Dataset:
+    """Index objects that are of none of a model's classes. Every label is -1, and `classes` is empty.
+
+    Args:
+        source: Whatever `index` takes, or a folder or a list of files with no classes. Splits are as in `index`.
+
+    Example:
+        `index_unlabelled("scans/clutter").train`
+    """
+    source = Path(source)
+    root, entries = _entries(source, (), labelled=False)
+    found = {entry.class_name for entry in entries}
+    spellings = _spellings(found)
+    with errors_about(source):
+        return _dataset(root, (), entries, {name: spellings[name.casefold()] for name in found}, stratified=False)
+
+
+def _entries(source: Path, known: Collection[str], labelled: bool) -> tuple[Path, list[Entry]]:
+    if source.is_file():
+        return source.parent, list_entries(source, labelled)
+    return source, tree_entries(source, known, labelled)
+
+
+def _spellings(names: Collection[str]) -> dict[str, str]:
+    """One spelling for all that differ only in case: that with the earliest small letters."""
+    return {name.casefold(): name for name in sorted(names)}
+
+
+def _in_order(classes: Collection[str]) -> tuple[str, ...]:
     """Numbered classes, as in Caffe's list files, keep their numbers as labels: 10 comes after 9."""
     numbered = all(name.isdecimal() for name in classes)
     return tuple(sorted(classes, key=lambda name: (len(name) if numbered else 0, name)))
 
 
-def _hold_out(splits: dict[str, list[Item]]) -> None:
-    """Move a share of each class's models from train to each empty split."""
-    classes = _models_by_class(splits["train"])
-    for split, percent in (("test", TEST_PERCENT), ("validation", VALIDATION_PERCENT)):
-        if splits[split]:
-            continue
-        spare = sum(len(models) - 1 for models in classes)
-        # In a tiny set, the test split must not take the last model that validation could have.
-        if spare > 1 and split == "test" and not splits["validation"]:
-            spare -= 1
-        for models in classes:
-            count = min(max((len(models) * percent + 50) // 100, 1), len(models) - 1, spare)
-            spare -= count
-            splits[split] += [item for _ in range(count) for item in models.pop()]
-    splits["train"] = [item for models in classes for model in models for item in model]
-
-
-def _models_by_class(items: list[Item]) -> list[list[list[Item]]]:
-    """For each class, its models in the order of a fixed hash. A model is all views and formats of one stem."""
-    models = defaultdict(list)
-    for item in items:
-        models[without_suffix(_VIEW.sub("", item.key))].append(item)
-    classes = defaultdict(list)
-    for stem in sorted(models, key=lambda stem: hashlib.sha256(stem.encode(errors="surrogateescape")).digest()):
-        classes[models[stem][0].label].append(models[stem])
-    return list(classes.values())
+def _dataset(
+    root: Path, classes: tuple[str, ...], entries: list[Entry], class_names: dict[str, str], stratified: bool
+) -> Dataset:
+    labels = {name: label for label, name in enumerate(classes)}
+    names = [normal_name(entry.file) for entry in entries]
+    keys = file_keys(names)
+    splits: dict[str, list[Item]] = {"train": [], "validation": [], "test": []}
+    for entry, name, key, split in zip(entries, names, keys, assign_splits(entries, keys, stratified), strict=True):
+        kind = class_names[entry.class_name]
+        splits[split].append(
+            Item(root / entry.file, name, labels.get(kind, -1), key, entry.hints, entry.group, entry.row, None, kind)
+        )
+    train, validation, test = (tuple(sorted(items, key=lambda item: item.key)) for items in splits.values())
+    own = {entry.split for entry in entries}
+    return Dataset(root, classes, train, validation, test, "test" in own, "validation" in own)
