@@ -35,8 +35,6 @@ class Driver:
         self.net = caffe.Net(path, caffe.TEST)
         if not weights:
             self.net.share_with(self.solver.net)
-        elif weights.endswith(".h5"):
-            self.net.load_hdf5(weights)
         else:
             self.net.copy_from(weights)
         return list(self.net.params)

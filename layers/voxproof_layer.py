@@ -18,8 +18,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from typing import Any, Dict, NoReturn
+import weakref
+from typing import Any, ClassVar, Dict, NoReturn, Tuple
 
 import caffe
 import numpy as np
@@ -31,40 +33,31 @@ def _fail(cause: str) -> NoReturn:
     os._exit(1)
 
 
-class CloudData(caffe.Layer):
-    # A layer cannot see the solver, so whoever resumes a run sets the number of the first batch here.
-    first_batch = 0
-    seconds_waited = 0.0
+class _Worker:
+    """A process that makes batch `first` and every `step`th after it."""
 
-    def setup(self, bottom: Any, top: Any) -> None:
+    def __init__(self, parameters: str, first: int, step: int) -> None:
         python = os.environ.get("VOXPROOF_PYTHON")
         if not python:
             _fail("VOXPROOF_PYTHON is not set: use the `caffe` that `voxproof setup` writes, or see docs/caffe.md")
-        if len(bottom):
-            _fail("the layer takes no bottom")
+        self.thread, self.lock = threading.get_ident(), threading.Lock()
         with tempfile.TemporaryFile() as shared:
             # -E and -P keep Caffe's modules, and any in the working folder, away from the worker.
-            command = [python, "-E", "-P", "-m", "voxproof.feed.worker", self.param_str]
-            command += [str(shared.fileno()), str(self.first_batch)]
+            command = [python, "-E", "-P", "-m", "voxproof.feed.worker", parameters]
+            command += [str(shared.fileno()), str(first), str(step)]
             try:
-                self.worker: Any = subprocess.Popen(
+                self.process: Any = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, pass_fds=[shared.fileno()]
                 )
             except OSError as error:
                 _fail("cannot start {}: {}".format(python, error))
-            ready = self._receive()
+            self.ready = self._receive()
             self.ring = mmap.mmap(shared.fileno(), 0)
-        if len(top) != len(ready["tops"]):
-            _fail("these settings need the tops {}, but the layer has {}".format(", ".join(ready["tops"]), len(top)))
-        # pycaffe can index `top`, but not iterate over it.
-        for number, shape in enumerate(ready["shapes"]):
-            top[number].reshape(*shape)
-        print("voxproof data layer: " + ready["about"], file=sys.stderr, flush=True)
 
     def _receive(self) -> Dict[str, Any]:
-        line = self.worker.stdout.readline()
+        line = self.process.stdout.readline()
         if not line:
-            status = self.worker.wait()
+            status = self.process.wait()
             ending = "was killed by signal {}".format(-status) if status < 0 else "exited with status {}".format(status)
             _fail("the batch worker " + ending)
         message = json.loads(line.decode())
@@ -72,16 +65,51 @@ class CloudData(caffe.Layer):
             _fail(message["error"])
         return message
 
+    def fill(self, top: Any) -> None:
+        """Copy the next batch into a layer's tops."""
+        with self.lock:
+            offset = self._receive()["offset"]
+            # pycaffe can index `top`, but not iterate over it.
+            for blob in (top[number] for number in range(len(top))):
+                blob.data[...] = np.frombuffer(self.ring, np.float32, blob.count, offset).reshape(blob.data.shape)
+                offset += 4 * blob.count
+            try:  # noqa: SIM105
+                os.write(self.process.stdin.fileno(), b".")
+            except BrokenPipeError:
+                pass  # The next _receive says why the worker has gone.
+
+
+class CloudData(caffe.Layer):
+    # A layer cannot see the solver, so whoever resumes a run sets the number of the first batch here.
+    first_batch = 0
+    seconds_waited = 0.0
+    _workers: ClassVar[Any] = weakref.WeakValueDictionary()
+
+    def _turn(self) -> Tuple[int, int]:
+        """This solver's rank, and the number of solvers, where BVLC Caffe runs each in a process of its own."""
+        if hasattr(caffe, "solver_rank") and self.phase == caffe.TRAIN:
+            return caffe.solver_rank(), caffe.solver_count()
+        return 0, 1
+
+    def setup(self, bottom: Any, top: Any) -> None:
+        if len(bottom):
+            _fail("the layer takes no bottom")
+        # NVCaffe builds the first card's net, then each other card's in a thread of its own, and tells a layer no rank.
+        # Those layers take turns at one worker, so that no two cards get the same batch.
+        self.worker = self._workers.get(self.param_str)
+        if self.worker is None or self.worker.thread == threading.get_ident():
+            rank, solvers = self._turn()
+            self.worker = self._workers[self.param_str] = _Worker(self.param_str, self.first_batch + rank, solvers)
+        ready = self.worker.ready
+        if len(top) != len(ready["tops"]):
+            _fail("these settings need the tops {}, but the layer has {}".format(", ".join(ready["tops"]), len(top)))
+        for number, shape in enumerate(ready["shapes"]):
+            top[number].reshape(*shape)
+        print("voxproof data layer: " + ready["about"], file=sys.stderr, flush=True)
+
     def forward(self, bottom: Any, top: Any) -> None:
         start = time.perf_counter()
-        offset = self._receive()["offset"]
-        for blob in (top[number] for number in range(len(top))):
-            blob.data[...] = np.frombuffer(self.ring, np.float32, blob.count, offset).reshape(blob.data.shape)
-            offset += 4 * blob.count
-        try:  # noqa: SIM105
-            os.write(self.worker.stdin.fileno(), b".")
-        except BrokenPipeError:
-            pass  # The next _receive says why the worker has gone.
+        self.worker.fill(top)
         CloudData.seconds_waited += time.perf_counter() - start
 
     def reshape(self, bottom: Any, top: Any) -> None:

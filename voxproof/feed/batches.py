@@ -89,8 +89,8 @@ class BatchSource:
                 arrays[-1][row, other] += (1 - feed.label_smoothing) * share
         return arrays
 
-    def stream(self, first: int = 0, rank: int = 0, ranks: int = 1) -> Generator[Batch]:
-        """Batches from number `first` on, made ahead in other threads."""
+    def stream(self, first: int = 0, rank: int = 0, ranks: int = 1, step: int = 1) -> Generator[Batch]:
+        """Every `step`th batch from number `first` on, made ahead in other threads."""
         threads = min(8, max(1, cores() // (2 * ranks)))
-        numbers = itertools.count(first)
+        numbers = itertools.count(first, step)
         yield from run_jobs(lambda number: self.batch(number, rank, ranks), numbers, threads, ahead=threads + 1)
