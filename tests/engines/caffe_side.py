@@ -18,15 +18,20 @@ def feed(net, inputs):
 
 
 def differentiate(inputs, phase, weights=None, save=()):
-    """One forward and backward pass through net.prototxt."""
+    """One forward and backward pass through net.prototxt. An input `gate:<layer>` multiplies that layer's top diff."""
+    caffe.set_random_seed(0)
+    gates = {name[5:]: inputs.pop(name) for name in list(inputs) if name.startswith("gate:")}
     net = caffe.Net("net.prototxt", getattr(caffe, phase))
     if weights:
-        (net.load_hdf5 if weights.endswith(".h5") else net.copy_from)(weights)
+        net.copy_from(weights)
     for name in save:
         (net.save_hdf5 if name.endswith(".h5") else net.save)(name)
     feed(net, inputs)
     net.forward()
-    net.backward()
+    for position, name in reversed(list(enumerate(net._layer_names))):
+        if name in gates:
+            net.blobs[net.top_names[name][0]].diff[...] *= gates[name]
+        net._backward(position, position)
     return {
         "blobs": {name: blob.data for name, blob in net.blobs.items()},
         "weights": blobs_of(net, "data"),
@@ -38,7 +43,7 @@ def solve(inputs, steps, weights=None, state=None):
     """Step solver.prototxt on `inputs[...][step]`, then take a snapshot."""
     solver = caffe.get_solver("solver.prototxt")
     if weights:
-        solver.net.load_hdf5(weights)
+        solver.net.copy_from(weights)
     if state:
         solver.restore(state)
     losses = {}

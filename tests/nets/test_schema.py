@@ -20,7 +20,8 @@ def test_every_field_is_as_real_caffe_defines_it(caffe):
     real = schema.message_classes(done.stdout)
     for name, message in schema.MESSAGES.items():
         assert message.DESCRIPTOR.fields, name
-        for field in message.DESCRIPTOR.fields:
+        # test_weights.py holds NVCaffe's raw fields to that Caffe's layout.
+        for field in (field for field in message.DESCRIPTOR.fields if not field.name.startswith("raw_")):
             assert facts(field) == facts(real[name].DESCRIPTOR.fields_by_name[field.name]), field.full_name
 
 

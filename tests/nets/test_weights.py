@@ -36,6 +36,47 @@ def test_old_shapes_and_doubles(tmp_path):
     np.testing.assert_array_equal(read_weights(tmp_path / NAMES[0])["ip"][0], expected, strict=True)
 
 
+def _field(number, payload):
+    """A length-delimited protobuf field, written without our schema."""
+    key, length = (bytes([n] if n < 128 else [n & 127 | 128, n >> 7]) for n in (number << 3 | 2, len(payload)))
+    return key + length + payload
+
+
+def nvcaffe_file(path, raw, kind):
+    """One layer with a 2 x 3 blob, whose numbers are in raw_data (12) and their type in raw_data_type (10)."""
+    blob = _field(7, _field(1, bytes([2, 3]))) + (b"" if kind is None else bytes([10 << 3, kind])) + _field(12, raw)
+    path.write_bytes(_field(100, _field(1, b"ip") + _field(2, b"InnerProduct") + _field(7, blob)))
+    return path
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [(0, "<f8"), (1, "<f4"), (2, "<f2")])
+def test_nvcaffes_raw_data(tmp_path, kind, dtype):
+    numbers = np.arange(-2, 4, dtype=np.float32).reshape(2, 3) / 4
+    (read,) = read_weights(nvcaffe_file(tmp_path / NAMES[0], numbers.astype(dtype).tobytes(), kind))["ip"]
+    np.testing.assert_array_equal(read, numbers, strict=True)
+    assert read.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("length", "kind", "message"),
+    [(24, 3, "no known"), (48, None, "no known"), (23, 1, "middle of a number"), (24, 2, "but 12 values")],
+)
+def test_raw_data_that_does_not_fit(tmp_path, length, kind, message):
+    with pytest.raises(VoxproofError, match=message):
+        read_weights(nvcaffe_file(tmp_path / NAMES[0], bytes(length), kind))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_with_a_net_batch_norm_holds_averages_and_layers_have_types(tmp_path, name):
+    net = schema.NetParameter(layer=[{"name": "bn", "type": "BatchNorm"}, {"name": "other", "type": "LSTM"}])
+    sums = [np.float32([4, -8]), np.float32([2, 12]), np.float32([4])]
+    write_weights(tmp_path / name, {"bn": sums, "other": sums}, net)
+    np.testing.assert_equal(read_weights(tmp_path / name), {"bn": [[1, -2], [0.5, 3], [1]], "other": sums})
+    if not name.endswith(".h5"):
+        stored = schema.NetParameter.FromString((tmp_path / name).read_bytes())
+        assert [layer.type for layer in stored.layer] == ["BatchNorm", "LSTM"]
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("damage", ["missing", "empty", "cut", "text"])
 def test_a_damaged_file_gets_one_line(tmp_path, name, damage):

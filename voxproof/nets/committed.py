@@ -5,6 +5,7 @@ from pathlib import Path
 
 from voxproof.io.atomic import write_text
 from voxproof.nets import graph, schema, shapes, solvers
+from voxproof.nets.portable import portable
 from voxproof.nets.recipes import RECIPES, Recipe
 from voxproof.paths import shipped
 
@@ -46,7 +47,7 @@ def committed_files() -> dict[str, str]:
     for recipe in RECIPES.values():
         folder = "" if recipe.name == DEFAULT_RECIPE else f"{recipe.name}/"
         header = _HEADER.format(summary=recipe.summary)
-        files[f"{folder}net.prototxt"] = header + schema.to_text(recipe.net())
+        files[f"{folder}net.prototxt"] = header + schema.to_text(portable(recipe.net()))
         files[f"{folder}solver.prototxt"] = header + _solver_text(recipe, f"prototxt/{folder}net.prototxt")
     return files
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from voxproof.nets import graph, shapes
+from voxproof.nets.portable import plain
 from voxproof.nets.schema import Message
 from voxproof.nets.weights import Weights
 from voxproof.settings import require
@@ -181,7 +182,7 @@ def to_onnx(deploy: Message, weights: Weights) -> bytes:
     from onnx import TensorProto, helper
 
     out = _Writer()
-    for layer in deploy.layer:
+    for layer in plain(deploy).layer:
         if layer.type == "Input":
             shapes.trace(layer, out.shapes)
             out.values |= {top: top for top in layer.top}

@@ -22,7 +22,9 @@ _ENUMS = {
     "ConvolutionParameter.Engine": _ENGINE,
     "PoolingParameter.Engine": _ENGINE,
     "ReLUParameter.Engine": _ENGINE,
+    "SigmoidParameter.Engine": _ENGINE,
     "SoftmaxParameter.Engine": _ENGINE,
+    "TanHParameter.Engine": _ENGINE,
     "PoolingParameter.PoolMethod": "MAX AVE STOCHASTIC",
     "EltwiseParameter.EltwiseOp": "PROD SUM MAX",
     "ReductionParameter.ReductionOp": "SUM:1 ASUM:2 SUMSQ:3 MEAN:4",
@@ -31,7 +33,8 @@ _EXP_OR_LOG = "1 base float=-1; 2 scale float=1; 3 shift float=0"
 _MESSAGES = {
     "BlobShape": "1 dim int64[packed]",
     "BlobProto": """1 num int32; 2 channels int32; 3 height int32; 4 width int32; 5 data float[packed];
-        7 shape BlobShape; 8 double_data double[packed]""",
+        7 shape BlobShape; 8 double_data double[packed];
+        10 raw_data_type int32; 12 raw_data bytes""",  # The last two are NVCaffe's alone.
     "Datum": "1 channels int32; 2 height int32; 3 width int32; 4 data bytes; 5 label int32; 6 float_data float[]",
     "FillerParameter": """1 type string=constant; 2 value float; 3 min float; 4 max float=1; 5 mean float;
         6 std float=1; 7 sparse int32=-1; 8 variance_norm VarianceNorm=FAN_IN""",
@@ -58,7 +61,8 @@ _MESSAGES = {
         126 slice_param SliceParameter; 130 python_param PythonParameter; 133 reshape_param ReshapeParameter;
         134 log_param LogParameter; 135 flatten_param FlattenParameter; 136 reduction_param ReductionParameter;
         138 tile_param TileParameter; 139 batch_norm_param BatchNormParameter; 141 bias_param BiasParameter;
-        142 scale_param ScaleParameter; 143 input_param InputParameter""",
+        142 scale_param ScaleParameter; 143 input_param InputParameter; 124 sigmoid_param SigmoidParameter;
+        127 tanh_param TanHParameter""",
     "AccuracyParameter": "1 top_k uint32=1; 2 axis int32=1; 3 ignore_label int32",
     "BatchNormParameter": "1 use_global_stats bool; 2 moving_average_fraction float=0.999; 3 eps float=1e-5",
     "BiasParameter": "1 axis int32=1; 2 num_axes int32=1; 3 filler FillerParameter",
@@ -87,8 +91,10 @@ _MESSAGES = {
     "ReshapeParameter": "1 shape BlobShape; 2 axis int32; 3 num_axes int32=-1",
     "ScaleParameter": """1 axis int32=1; 2 num_axes int32=1; 3 filler FillerParameter; 4 bias_term bool;
         5 bias_filler FillerParameter""",
+    "SigmoidParameter": "1 engine Engine=DEFAULT",
     "SliceParameter": "1 slice_dim uint32=1; 2 slice_point uint32[]; 3 axis int32=1",
     "SoftmaxParameter": "1 engine Engine=DEFAULT; 2 axis int32=1",
+    "TanHParameter": "1 engine Engine=DEFAULT",
     "TileParameter": "1 axis int32=1; 2 tiles int32",
 }
 _FIELD = re.compile(r"(\d+) (\w+) (\w+)(\[\w*\])?(?:=([^;]+))?")

@@ -108,7 +108,8 @@ def _scalar(layer: Message, _: list[Shape]) -> LayerShapes:
     return LayerShapes([()] * len(layer.top))
 
 
-_SAME_SHAPE = "AbsVal BatchNorm Bias Dropout Eltwise Exp Log Power ReLU Scale Sigmoid Silence Softmax Split TanH"
+_SAME_SHAPE = """AbsVal BatchNorm Bias BNLL Clip Dropout ELU Eltwise Exp Log LRN MVN Power PReLU ReLU Scale Sigmoid
+    Silence Softmax Split Swish TanH Threshold"""
 RULES: dict[str, Callable[[Message, list[Shape]], LayerShapes]] = {
     "Input": lambda layer, _: LayerShapes([tuple(shape.dim) for shape in layer.input_param.shape]),
     "DummyData": lambda layer, _: LayerShapes([tuple(shape.dim) for shape in layer.dummy_data_param.shape]),

@@ -19,8 +19,9 @@ from voxproof.engines.caffe.install import require_caffe
 from voxproof.engines.caffe.process import Driver, start_driver
 from voxproof.errors import VoxproofError
 from voxproof.nets import graph, schema
+from voxproof.nets.portable import portable
 from voxproof.nets.schema import Message
-from voxproof.nets.weights import read_weights
+from voxproof.nets.weights import read_weights, write_weights
 from voxproof.settings import require
 
 _TRAINING_LOOP_FIELDS = ("net", "net_param", "test_iter", "test_interval", "display", "snapshot", "device_id")
@@ -35,7 +36,8 @@ def _written(message: Message, folder: str, name: str) -> str:
 class _CaffePredictor:
     def __init__(self, driver: Driver, deploy: Message, scratch: str, weights: str = "") -> None:
         self._driver, self._inputs = driver, graph.input_names(deploy)
-        self.weighted_layers = driver.call("open_net", path=_written(deploy, scratch, "deploy"), weights=weights)
+        path = _written(portable(deploy), scratch, "deploy")
+        self.weighted_layers = driver.call("open_net", path=path, weights=weights)
 
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
         scores = self._driver.call("forward", *inputs, names=self._inputs, output=graph.PROBABILITIES)
@@ -44,7 +46,7 @@ class _CaffePredictor:
 
 class _CaffeTrainer(_CaffePredictor):
     def __init__(self, driver: Driver, net: Message, solver: Message, scratch: str, folder: Path, start: int) -> None:
-        solver.net = _written(net, scratch, "net")
+        solver.net = _written(portable(net), scratch, "net")
         driver.call("open_solver", path=_written(solver, scratch, "solver"), first_batch=start * solver.iter_size)
         if start:
             driver.call("restore", path=f"{snapshot_stem(start)}.solverstate.h5")
@@ -126,9 +128,12 @@ class CaffeEngine(Engine):
     @contextmanager
     def predictor(self, deploy: Message, weights: Path) -> Iterator[Predictor]:
         # Caffe would follow a link out of an HDF5 file, and run a layer that the file lacks on zeros.
-        stored = set(read_weights(weights))
+        stored, path = read_weights(weights), weights.absolute()
         with self._driver() as (driver, scratch):
-            predictor = _CaffePredictor(driver, deploy, scratch, str(weights.absolute()))
+            if any(layer.type == "BatchNorm" for layer in deploy.layer):
+                # NVCaffe would take the sums in a snapshot of BVLC Caffe or PyTorch for averages.
+                write_weights(path := Path(scratch, weights.name), stored, deploy)
+            predictor = _CaffePredictor(driver, deploy, scratch, str(path))
             missing = [name for name in predictor.weighted_layers if name not in stored]
             require(not missing, f"{weights} has no weights for layer {', '.join(missing)}")
             yield predictor

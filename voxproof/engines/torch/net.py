@@ -16,6 +16,7 @@ from voxproof.engines.torch.parameters import Parameter
 from voxproof.engines.torch.program import Step, Value, Wired
 from voxproof.engines.torch.support import check
 from voxproof.nets.graph import for_phase
+from voxproof.nets.portable import plain
 from voxproof.nets.schema import Message
 from voxproof.nets.weights import Weights
 from voxproof.settings import require
@@ -40,7 +41,7 @@ class Net:
         share: Net | None = None,
     ) -> None:
         require(phase in ("TRAIN", "TEST"), f"unknown phase {phase!r}: use TRAIN or TEST")
-        self.param, self.seed, self._training = for_phase(param, phase), seed, phase == "TRAIN"
+        self.param, self.seed, self._training = for_phase(plain(param), phase), seed, phase == "TRAIN"
         check(self.param, None)
         self.device = open_device(device)
         require(share is None or share.device == self.device, "nets that share weights must be on one device")

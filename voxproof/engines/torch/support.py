@@ -6,6 +6,7 @@ from voxproof.engines.torch.layers import LAYER_TYPES
 from voxproof.engines.torch.parameters import FILLERS
 from voxproof.engines.torch.program import blaming
 from voxproof.engines.torch.updates import POLICIES, RULES
+from voxproof.nets.portable import plain
 from voxproof.nets.schema import Message
 from voxproof.settings import require
 
@@ -23,7 +24,7 @@ _TRAINING_LOOP_PREFIXES = ("test_", "snapshot")
 def check(net_param: Message, solver_param: Message | None) -> None:
     """Raise a VoxproofError for the first layer type, field or choice that the torch engine does not implement."""
     _only(net_param, _NET.split(), "the net's ")
-    for layer in net_param.layer:
+    for layer in plain(net_param).layer:
         with blaming(layer):
             _check_layer(layer)
     if solver_param is not None:
