@@ -5,7 +5,7 @@ import pytest
 from voxproof.corrupt import Corruption
 from voxproof.corrupt.modelnet_c import standard_cloud
 from voxproof.errors import VoxproofError
-from voxproof.io import index, read_cloud
+from voxproof.io import index, read_cloud, write_cloud
 from voxproof.study import modelnet_c
 from voxproof.study.benchmark import benchmark
 
@@ -66,3 +66,25 @@ def test_mce_on_the_official_layout(tmp_path):
     assert errors["mCE"] == pytest.approx(
         np.mean([0.975 / e for e in (0.094, 0.316, 0.215, 0.248, 0.207, 0.295, 0.275)])
     )
+
+
+@pytest.mark.parametrize(("signs", "names"), [((-1, 1, 1), None), ((1, 1, -1), "chair\n")], ids=["official", "0.2.0"])
+def test_files_are_read_into_the_meshes_frame(tmp_path, signs, names):
+    with h5py.File(tmp_path / "clean.h5", "w") as file:
+        file["data"], file["label"] = [CLOUD[:, [0, 2, 1]] * signs], [[0 if names else 8]]
+    if names:
+        (tmp_path / "shape_names.txt").write_text(names)
+    (cloud,), labels = modelnet_c.read_file(tmp_path, None, ["bed", "chair"])
+    assert np.allclose(cloud, CLOUD)
+    assert labels.tolist() == [1]
+
+
+def test_files_are_written_in_pointnets_frame(tmp_path):
+    (tmp_path / "in/a/test").mkdir(parents=True)
+    write_cloud(tmp_path / "in/a/test/1.pcd", np.random.default_rng(0).exponential(size=(1024, 3)) * (1, 2, 3))
+    modelnet_c.write_files(tmp_path / "in", tmp_path / "c")
+    with h5py.File(tmp_path / "c/clean.h5") as file:
+        stored = file["data"][0]
+    (cloud,), _ = modelnet_c.read_file(tmp_path / "c", None, ["a"])
+    assert np.array_equal(stored, cloud[:, [0, 2, 1]] * (-1, 1, 1))
+    assert ((cloud - cloud.mean(axis=0)) ** 3).mean(axis=0).min() > 0  # The long tails still point up each axis.

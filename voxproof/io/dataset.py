@@ -11,6 +11,7 @@ from voxproof.geometry.cloud import Cloud, Hints
 from voxproof.io.holdout import assign_splits
 from voxproof.io.layout import Entry, tree_entries
 from voxproof.io.listing import list_entries
+from voxproof.io.standard import standard_entries
 from voxproof.io.tree import file_keys, normal_name, without_suffix
 from voxproof.settings import require_choice
 
@@ -20,8 +21,9 @@ class Item:
     """One object. `name` is its file's POSIX path from the root, in Unicode NFC.
 
     `key` is the name without its suffix (see `file_keys`): a mesh and the cloud made from it have the same.
-    `hints` and `group` are what a list says of it. In a file that holds many objects, it is number `row`. An object
-    that is in memory has a `cloud`. `label` is its place in the data set's classes, or -1 if it is none of them;
+    `hints` and `group` are what a list says of it. In a standard layout it is number `row` of its file (see
+    `io.packed`), and its name ends in that number if the file holds many. An object that is in memory has a `cloud`.
+    `label` is its place in the data set's classes, or -1 if it is none of them;
     `class_name` is its class either way, and "" where that is not known.
     """
 
@@ -82,8 +84,8 @@ def index(
 
     Args:
         source: A folder tree, a list file, or one of the standard layouts in docs/data.md.
-        classes: A trained model's classes, whose order the labels then follow. By default, the sorted class names.
-            Letter case does not tell classes apart.
+        classes: A trained model's classes, whose order the labels then follow. By default, the sorted class names,
+            or a packed file's own order. Letter case does not tell classes apart.
         others: What becomes of an object that is of none of `classes`. With "keep", its label is -1.
         stratified: Hold out the same share of each class instead. An object's split then depends on the others.
 
@@ -92,10 +94,10 @@ def index(
     """
     require_choice("others", others, ("refuse", "keep"))
     source, known = Path(source), tuple(map(normal_name, classes or ()))
-    root, entries = _entries(source, known, labelled=True)
+    root, entries, own_order = _entries(source, known, labelled=True)
     found = {entry.class_name for entry in entries}
     if classes is None:
-        known = _in_order(_spellings(found).values())
+        known = own_order or _in_order(_spellings(found).values())
     # A model may have two classes that differ only in case, so the exact spelling comes first.
     spellings = _spellings(found) | _spellings(known)
     names = {name: name if name in known else spellings[name.casefold()] for name in found}
@@ -115,17 +117,19 @@ def index_unlabelled(source: str | os.PathLike[str]) -> Dataset:
         `index_unlabelled("scans/clutter").train`
     """
     source = Path(source)
-    root, entries = _entries(source, (), labelled=False)
+    root, entries, _ = _entries(source, (), labelled=False)
     found = {entry.class_name for entry in entries}
     spellings = _spellings(found)
     with errors_about(source):
         return _dataset(root, (), entries, {name: spellings[name.casefold()] for name in found}, stratified=False)
 
 
-def _entries(source: Path, known: Collection[str], labelled: bool) -> tuple[Path, list[Entry]]:
-    if source.is_file():
-        return source.parent, list_entries(source, labelled)
-    return source, tree_entries(source, known, labelled)
+def _entries(source: Path, known: Collection[str], labelled: bool) -> tuple[Path, list[Entry], tuple[str, ...]]:
+    """The root, the objects, and the classes if the data has an order of its own for them."""
+    root = source.parent if source.is_file() else source
+    if standard := standard_entries(source):
+        return root, *standard
+    return root, list_entries(source, labelled) if source.is_file() else tree_entries(source, known, labelled), ()
 
 
 def _spellings(names: Collection[str]) -> dict[str, str]:
@@ -143,8 +147,8 @@ def _dataset(
     root: Path, classes: tuple[str, ...], entries: list[Entry], class_names: dict[str, str], stratified: bool
 ) -> Dataset:
     labels = {name: label for label, name in enumerate(classes)}
-    names = [normal_name(entry.file) for entry in entries]
-    keys = file_keys(names)
+    names = [normal_name(entry.file) + (f":{entry.row}" if entry.key else "") for entry in entries]
+    keys = [entry.key or key for entry, key in zip(entries, file_keys(names), strict=True)]
     splits: dict[str, list[Item]] = {"train": [], "validation": [], "test": []}
     for entry, name, key, split in zip(entries, names, keys, assign_splits(entries, keys, stratified), strict=True):
         kind = class_names[entry.class_name]

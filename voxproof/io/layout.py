@@ -30,6 +30,8 @@ class Entry(NamedTuple):
     hints: Hints = Hints()
     group: str | None = None
     row: int | None = None
+    key: str = ""
+    """Only for one of a file's many objects."""
 
 
 def tree_entries(root: Path, known_classes: Collection[str], labelled: bool = True) -> list[Entry]:

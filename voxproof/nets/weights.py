@@ -1,23 +1,20 @@
 """Caffe's weight files, `.caffemodel` and `.caffemodel.h5`, as arrays by layer name."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from voxproof.errors import VoxproofError
 from voxproof.io.atomic import atomic, write_bytes
-from voxproof.io.hdf5 import create_hdf5
+from voxproof.io.hdf5 import create_hdf5, open_hdf5
 from voxproof.nets import schema
 
 Weights = dict[str, list[np.ndarray]]
 
 _PROTOBUF_LIMIT = 2**31 - 2**20  # bytes in one message, less room for names and shapes
-_LARGEST_COMPRESSION = 1100  # deflate cannot pack more tightly than this
 _MOST_BLOBS = 64
 _RAW_TYPES = {0: "<f8", 1: "<f4", 2: "<f2"}  # NVCaffe's DOUBLE, FLOAT and FLOAT16
 
@@ -76,32 +73,6 @@ def write_hdf5(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     with atomic(path) as partial, create_hdf5(partial) as file:
         for key, array in arrays.items():
             file.create_dataset(key, data=array)
-
-
-@contextmanager
-def open_hdf5(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield a file's data sets by key, not yet read. Links and storage that lead to other files are refused."""
-    import h5py
-
-    try:
-        with h5py.File(path, "r") as file:
-            links: dict[str, Any] = {}
-            file.visititems_links(links.__setitem__)
-            datasets = {}
-            for key, link in links.items():
-                if not isinstance(link, h5py.HardLink):
-                    raise VoxproofError(f"{path}: {key!r} is a link, which a model may not hold")
-                if isinstance(item := file[key], h5py.Dataset):
-                    if item.is_virtual or item.external:
-                        raise VoxproofError(f"{path}: {key!r} keeps its data in another file")
-                    if item.nbytes > _LARGEST_COMPRESSION * item.id.get_storage_size():
-                        raise VoxproofError(f"{path}: {key!r} claims more data than the file holds")
-                    datasets[key] = item
-            yield datasets
-    except FileNotFoundError as error:
-        raise VoxproofError(f"{path}: no such file") from error
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:  # h5py raises them all for damage
-        raise VoxproofError(f"{path}: damaged, or not HDF5 ({' '.join(str(error).split())})") from error
 
 
 def _read_hdf5(path: Path) -> Weights:

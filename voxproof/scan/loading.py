@@ -9,6 +9,7 @@ from voxproof import cache
 from voxproof.errors import errors_about
 from voxproof.geometry.cloud import Hints
 from voxproof.io import Cloud, Item, Mesh, Points, as_points, holds_mesh, read, read_cloud
+from voxproof.io.packed import read_row
 from voxproof.scan.scanner import PRESETS, Scan, scan_mesh
 
 
@@ -48,7 +49,8 @@ def load_cloud(source: Item | Path, hints: Hints = Hints()) -> Cloud:
     A mesh is scanned once with the default settings, and then comes from the cache.
     """
     item = source if isinstance(source, Item) else Item(source, source.name, 0)
-    cloud = item.cloud or (_scanned(item.path) if holds_mesh(item.path) else read_cloud(item.path))
+    given = item.cloud or (None if item.row is None else read_row(item.path, item.row))
+    cloud = given or (_scanned(item.path) if holds_mesh(item.path) else read_cloud(item.path))
     return cloud.given(item.hints).given(hints).upright()
 
 
