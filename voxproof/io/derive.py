@@ -1,12 +1,14 @@
 """Making one tree of files from another, so that the work resumes and nobody's files are lost.
 
-Each output's header carries a stamp: hashes of its source's bytes and of the settings. The stamp alone says whether
-the output is current, outdated or someone else's, so there is no journal to fall out of step with the files.
+Each output's header carries a stamp: hashes of its source's bytes and of the settings. The stamp says whether the
+output is current. One that is not is replaced only if the destination's record (`io.origins`) says that it came from
+the same source.
 """
 
 import hashlib
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +19,8 @@ from voxproof.io import pcd, ply
 from voxproof.io.atomic import write_bytes
 from voxproof.io.files import SUFFIXES
 from voxproof.io.lock import own_folder
-from voxproof.io.tree import file_keys, normal_name, relative_files
+from voxproof.io.origins import Origins
+from voxproof.io.tree import file_keys, normal_name, relative_files, survey
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
 from voxproof.seeding import digest
@@ -34,7 +37,7 @@ _STAMP = re.compile(rb"voxproof source (\w+) settings (\w+)")
 class Derivation:
     """What to make of each file. `settings` is any text that changes when the outputs would.
 
-    A `seeded` product's outputs also depend on their keys.
+    Where it is `seeded`, the outputs also depend on their keys.
     """
 
     activity: str
@@ -78,60 +81,69 @@ def _stamped(content: Mesh | Points, stamp: str) -> tuple[bytes | memoryview, ..
 
 @dataclass(frozen=True)
 class _Job:
+    """`earlier` is the hash that this source had when its outputs were last made, if the record knows of that."""
+
     source: Path
     key: str
     stem: Path
-    product: Derivation
+    derivation: Derivation
+    earlier: str | None
     force: bool
+    remedy: str
 
     def output(self, addition: str) -> Path:
-        return self.stem.with_name(self.stem.name + addition + self.product.suffix)
+        return self.stem.with_name(self.stem.name + addition + self.derivation.suffix)
 
-    def earlier_source(self, output: Path, settings: str) -> str | None:
-        """The hash of the source that `output` was made from with these settings. Any other file is protected."""
+    def is_current(self, output: Path, source: str, settings: str) -> bool:
+        """Whether `output` is made already. If it is a file that this job may not replace, that is an error."""
         if not output.exists():
-            return None
+            return False
         require(not output.samefile(self.source), f"{self.source}: the output would replace it")
-        stamp = read_stamp(output)
-        if stamp and stamp[1] == settings:
-            return stamp[0]
-        cause = "was made with other settings" if stamp else "exists"
-        require(self.force, f"{output}: {cause}; {REMEDY}")
-        return None
+        if not (stamp := read_stamp(output)):
+            cause = "exists"
+        elif stamp[1] != settings:
+            cause = "was made with other settings"
+        elif stamp[0] in (source, self.earlier):
+            return stamp[0] == source
+        else:
+            cause = f"is not known to have been made from {self.source}"
+        require(self.force, f"{output}: {cause}; {self.remedy}")
+        return False
 
     def run(self) -> tuple[bool, str] | str:
         """Whether anything had to be made, and the source's hash; or the line that says why it could not be."""
-        settings = self.product.stamp(self.key)
+        settings = self.derivation.stamp(self.key)
         try:
             source = content_hash(self.source)
-            if self.earlier_source(self.output(self.product.last), settings) == source:
+            if self.is_current(self.output(self.derivation.last), source, settings):
                 return False, source
-            for addition, content in self.product.make(self.source, self.key):
-                self.earlier_source(self.output(addition), settings)
+            for addition, content in self.derivation.make(self.source, self.key):
+                self.is_current(self.output(addition), source, settings)
                 write_bytes(self.output(addition), *_stamped(content, f"voxproof source {source} settings {settings}"))
         except VoxproofError as error:
             return str(error)
         return True, source
 
 
-def _tidy(destination: Path, jobs: Sequence[_Job], sources: Collection[str]) -> None:
-    """Remove the old output of a source that has moved, which would stand in two classes or two splits.
+def _tidy(origins: Origins, derivation: Derivation, planned: Collection[str], sources: Collection[str]) -> None:
+    """Remove the old output of a file that has moved within its tree, which would stand in two classes or two splits.
 
     Any other output without a source may be all that is left of it, or belong to another tree, so it stays.
     """
-    product, orphans = jobs[0].product, []
-    stems = {job.stem for job in jobs}
-    for path in (destination / name for name in relative_files(destination) if name.endswith(product.suffix)):
-        stem = path.with_suffix("")
-        if (stem.with_suffix("") if product.last else stem) in stems or not (stamp := read_stamp(path)):
+    orphans, removed = [], []
+    for file in survey(origins.folder).files:
+        path, stem = origins.folder / file, file.removesuffix(derivation.suffix)
+        name = (stem.rpartition(".")[0] + derivation.last + derivation.suffix) if derivation.last else file
+        if stem == file or name in planned or not (stamp := read_stamp(path)):
             continue
-        old_key = normal_name(stem.relative_to(destination).as_posix())
-        if stamp[0] in sources and stamp[1] == product.stamp(old_key):
+        if stamp == (origins.made.get(name), derivation.stamp(normal_name(stem))) and stamp[0] in sources:
             path.unlink()
+            removed.append(name)
         else:
             orphans.append(path)
+    origins.forget(removed)
     if orphans:
-        log.warning("%s also holds %d outputs of other sources, such as %s", destination, len(orphans), orphans[0])
+        log.warning("%s also holds %d outputs of other sources, such as %s", origins.folder, len(orphans), orphans[0])
 
 
 def _plan(source: Path, destination: Path, suffix: str) -> list[tuple[Path, str, Path]]:
@@ -153,31 +165,59 @@ def _plan(source: Path, destination: Path, suffix: str) -> list[tuple[Path, str,
 def derive_files(
     source: Path,
     destination: Path,
-    product: Derivation,
+    derivation: Derivation,
     force: bool,
     workers: int | None,
     cluster: str | None,
     reported: Collection[str] = (),
     only: Collection[str] | None = None,
+    remedy: str = REMEDY,
 ) -> Outcome:
-    """Make `product` of a file, or of each file of a tree, or `only` of those with certain keys.
+    """Make the outputs of a file, or of each file of a tree. A bad file is logged and counted, and the rest go on.
 
-    A bad file is logged and counted, unless its line was `reported` before, and the rest go on.
+    Args:
+        source: A file or a folder.
+        destination: A folder, which mirrors the source; or the one output of a file.
+        derivation: What to make of each file.
+        force: Also replace files that were not made from this source with these settings.
+        workers: Threads. By default, one for each core.
+        cluster: The address of a Dask scheduler, whose workers then do the jobs.
+        reported: Failures' lines that were logged before, and are not counted again.
+        only: The keys of the files to work on. By default, all.
+        remedy: What to advise where a file is in the way.
+
+    Example:
+        `derive_files(Path("meshes"), Path("ply"), Derivation("Copying", make, "copy", ".ply"), False, None, None)`
     """
     if cluster:  # Its workers have their own working folders.
         source, destination = source.absolute(), destination.absolute()
-    jobs = [_Job(*paths, product, force) for paths in _plan(source, destination, product.suffix)]
-    jobs = [job for job in jobs if only is None or job.key in only]
+    plan, is_tree = _plan(source, destination, derivation.suffix), source.is_dir()
+    folder = destination if is_tree else plan[0][2].parent
+    ending = derivation.last + derivation.suffix
+    planned = {stem.relative_to(folder).as_posix() + ending: (file, key, stem) for file, key, stem in plan}
+
+    def present_hash(name: str) -> str | None:
+        with suppress(VoxproofError):  # The file's own job reports it.
+            return content_hash(planned[name][0])
+        return None
+
     outcome, sources = Outcome(), set()
-    with own_folder(destination if source.is_dir() else None, wait=True):
-        for result in track(run_jobs(_Job.run, jobs, workers, cluster), product.activity, len(jobs), "files"):
+    with own_folder(folder if is_tree else None, wait=True), Origins(folder, source, planned, present_hash) as origins:
+        jobs = {
+            name: _Job(file, key, stem, derivation, origins.made.get(name), force, remedy)
+            for name, (file, key, stem) in planned.items()
+            if only is None or key in only
+        }
+        results = track(run_jobs(_Job.run, jobs.values(), workers, cluster), derivation.activity, len(jobs), "files")
+        for result, name in zip(results, jobs, strict=True):
             if not isinstance(result, str):
                 outcome.made += result[0]
                 outcome.current += not result[0]
                 sources.add(result[1])
+                origins.note(name, *result)
             elif result not in reported:
                 log.error(result)
                 outcome.failures.append(result)
-        if source.is_dir():
-            _tidy(destination, jobs, sources)
+        if is_tree:
+            _tidy(origins, derivation, planned, sources)
     return outcome

@@ -9,7 +9,7 @@ from voxproof.errors import errors_about
 from voxproof.geometry.motion import to_z_up
 from voxproof.geometry.up import UP_AXES
 from voxproof.io import Mesh, Points, holds_mesh, read_mesh
-from voxproof.io.derive import Derivation, Outcome, derive_files
+from voxproof.io.derive import REMEDY, Derivation, Outcome, derive_files
 from voxproof.scan.loading import points_of
 from voxproof.scan.scanner import PRESETS, Scan, scan_views
 from voxproof.settings import require, require_choice
@@ -50,6 +50,7 @@ def convert(
     workers: int | None = None,
     cluster: str | None = None,
     only: Collection[str] | None = None,
+    remedy: str = REMEDY,
 ) -> Outcome:
     """Write a PCD cloud for a mesh, or for each mesh of a tree. Clouds among them are only rewritten as PCD.
 
@@ -62,7 +63,7 @@ def convert(
     make, last = (partial(_views, settings), _LAST_VIEW) if views else (partial(_merged, settings, up), "")
     turned = "" if up == "z" else f" {up}"
     product = Derivation("Scanning", make, f"scan {settings.to_json()} {views}{turned}", last=last)
-    outcome = derive_files(Path(source), Path(destination), product, force, workers, cluster, only=only)
+    outcome = derive_files(Path(source), Path(destination), product, force, workers, cluster, only=only, remedy=remedy)
     if ply is not None:
         outcome.failures += derive_files(
             Path(source), Path(ply), _PLY, force, workers, cluster, outcome.failures

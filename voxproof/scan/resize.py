@@ -13,7 +13,7 @@ import numpy as np
 from voxproof.geometry.bounds import longest_side
 from voxproof.geometry.units import METRES, require_units
 from voxproof.io import Points, index
-from voxproof.io.derive import Derivation, Outcome, derive_files
+from voxproof.io.derive import REMEDY, Derivation, Outcome, derive_files
 from voxproof.scan.loading import points_of
 from voxproof.seeding import generator
 from voxproof.settings import require
@@ -51,6 +51,7 @@ def resize(
     workers: int | None = None,
     cluster: str | None = None,
     only: Collection[str] | None = None,
+    remedy: str = REMEDY,
 ) -> Outcome:
     """Write PCD clouds in metres, from meshes or clouds in `units`.
 
@@ -68,4 +69,4 @@ def resize(
         classes = {item.key: dataset.classes[item.label] for item in dataset.split("all")}
         product = Derivation("Resizing", partial(_sized, classes), f"resize {class_sizes()}", seeded=True)
         only = only or classes
-    return derive_files(Path(source), Path(destination), product, force, workers, cluster, only=only)
+    return derive_files(Path(source), Path(destination), product, force, workers, cluster, only=only, remedy=remedy)

@@ -10,7 +10,7 @@ from voxproof.corrupt import Corruption
 from voxproof.geometry.bounds import longest_side
 from voxproof.io import Dataset, Item, Points, index
 from voxproof.io.derive import Derivation, derive_files
-from voxproof.papers.prepared import require_converted, require_same_objects, with_test_split
+from voxproof.papers.prepared import REMEDY, require_converted, require_same_objects, with_test_split
 from voxproof.scan.loading import load_points
 from voxproof.scan.resize import resize
 from voxproof.settings import require
@@ -31,7 +31,8 @@ class Scans:
 def metric_clouds(data: Path, units: str | None, folder: Path, cluster: str | None) -> Dataset:
     dataset = with_test_split(data)
     require(data.is_dir(), f"{data} is a list: give a data set's folder")
-    return require_same_objects(dataset, folder, resize(data, folder, units=units, cluster=cluster, only=dataset.keys))
+    outcome = resize(data, folder, units=units, cluster=cluster, only=dataset.keys, remedy=REMEDY)
+    return require_same_objects(dataset, folder, outcome)
 
 
 def _reconstructed(path: Path, key: str) -> Iterator[tuple[str, Points]]:
@@ -42,7 +43,7 @@ def simulated_scans(clouds: Dataset, folder: Path, cluster: str | None) -> Scans
     """One of each test object."""
     keys = {item.key for item in clouds.test}
     product = Derivation("Simulating scans", _reconstructed, SIMULATED.to_json(), seeded=True)
-    require_converted(derive_files(clouds.root, folder, product, False, None, cluster, only=keys))
+    require_converted(derive_files(clouds.root, folder, product, False, None, cluster, only=keys, remedy=REMEDY))
     found = index(folder, clouds.classes).split("all")
     return Scans(Dataset(folder, clouds.classes, (), (), tuple(item for item in found if item.key in keys)), True)
 
