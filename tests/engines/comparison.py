@@ -17,10 +17,6 @@ from voxproof.nets.weights import write_weights
 TOLERANCE = 1e-4
 
 
-class GradientsDiffer(AssertionError):
-    pass
-
-
 class RealCaffe:
     """One Caffe process for many jobs, since it is slower to start than to run them. See caffe_side.py."""
 
@@ -110,7 +106,7 @@ def flat(weights):
     return {f"{name}/{index}": blob for name, blobs in weights.items() for index, blob in enumerate(blobs)}
 
 
-def assert_close(ours, theirs, tolerance=TOLERANCE, failure=AssertionError):
+def assert_close(ours, theirs, tolerance=TOLERANCE):
     """Relative L2 distance for each array in `ours`."""
     assert ours
     errors = {}
@@ -119,8 +115,7 @@ def assert_close(ours, theirs, tolerance=TOLERANCE, failure=AssertionError):
         reference = theirs[name].astype(np.float64)
         errors[name] = np.linalg.norm(array - reference) / max(np.linalg.norm(reference), 1e-30)
     too_far = {name: f"{error:.1e}" for name, error in errors.items() if not error <= tolerance}
-    if too_far:
-        raise failure(too_far)
+    assert not too_far
 
 
 def differentiate(net, batch, outputs):
@@ -148,7 +143,7 @@ def assert_same_pass(ours, theirs, tolerance=TOLERANCE):
     for name in noise:
         assert np.linalg.norm(ours["gradients"][name]) < tolerance * largest, name
     signal = {name: gradient for name, gradient in ours["gradients"].items() if name not in noise}
-    assert_close(signal, theirs["gradients"], tolerance, GradientsDiffer)
+    assert_close(signal, theirs["gradients"], tolerance)
 
 
 def assert_matches_caffe(real_caffe, folder, param, phase, outputs, batch=None):

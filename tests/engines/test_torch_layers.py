@@ -1,18 +1,17 @@
 """Every layer, fast path and recipe gives real Caffe's outputs and gradients."""
 
-import contextlib
 import dataclasses
 
 import numpy as np
 import pytest
 from engines.comparison import (
-    GradientsDiffer,
     assert_close,
     assert_matches_caffe,
     net_of,
     random_batch,
     without_dropout,
 )
+from engines.ties import set_ties_aside
 from engines.torch_cases import CHAINS, LAYERS, differentiable
 
 from voxproof.engines.torch import chains
@@ -76,27 +75,16 @@ def distinct_nets():
     return list(by_layers.values())
 
 
-def assert_recipe_matches(real_caffe, folder, param, phase, outputs, seed):
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("phase", PHASES)
+@pytest.mark.parametrize("recipe_net", distinct_nets())
+def test_recipe(real_caffe, tmp_path, monkeypatch, recipe_net, phase, seed):
+    param = without_dropout(with_inputs(recipe_net, phase))
+    outputs = [next(each.bottom[0] for each in recipe_net.layer if each.type == "Accuracy"), "loss"]
     batch = random_batch(Net(param, phase), seed)
     for name, array in batch.items():
         if array.shape[1:] == array.shape[-1:] * 3:
-            batch[name] = np.float32(array > 1)  # a binary grid, where pooling meets ties
-    net, theirs = assert_matches_caffe(real_caffe, folder, param, phase, outputs, batch)
-    # Asking for the inner blobs turns the fast paths off.
-    _, blobs = net.forward(net.upload(batch), [name for each in param.layer for name in each.top])
-    assert_close({name: blob.detach().numpy() for name, blob in blobs.items()}, theirs["blobs"])
-
-
-@pytest.mark.parametrize("phase", PHASES)
-@pytest.mark.parametrize("recipe_net", distinct_nets())
-def test_recipe(real_caffe, tmp_path, recipe_net, phase):
-    """Now and then rounding tips a ReLU or a maximum the other way in one engine, and the gradients jump.
-
-    Which batches do that depends on the processor. A fault shows on every batch, so one of five must agree.
-    """
-    param = without_dropout(with_inputs(recipe_net, phase))
-    outputs = [next(each.bottom[0] for each in recipe_net.layer if each.type == "Accuracy"), "loss"]
-    for seed in range(4):
-        with contextlib.suppress(GradientsDiffer):
-            return assert_recipe_matches(real_caffe, tmp_path, param, phase, outputs, seed)
-    assert_recipe_matches(real_caffe, tmp_path, param, phase, outputs, seed=4)
+            batch[name] = np.float32(array > 1)  # a binary grid
+    blobs, gates = set_ties_aside(monkeypatch, param, phase, batch, outputs)
+    _, theirs = assert_matches_caffe(real_caffe, tmp_path, param, phase, outputs, batch | gates)
+    assert_close(blobs, theirs["blobs"])
