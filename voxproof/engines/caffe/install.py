@@ -28,6 +28,24 @@ _LIBRARIES = (
 )
 _COMPLETE = ".voxproof-complete"
 _LAUNCHER_MARK = "# Written by `voxproof setup`."
+# Caffe takes either kind of snapshot file for the other without a word, or stops with a stack trace that names neither.
+_SNAPSHOT_CHECK = r"""refuse() {  # the option, its file, the kind it needs, the kind it got, the option for that kind
+  right="${2%."$4"*}.$3${2##*."$4"}"
+  [ -e "$right" ] || right="$right (which does not exist)"
+  printf 'caffe: error: %s takes a .%s file, such as %s; %s goes with %s\n' "$1" "$3" "$right" "$2" "$5" >&2
+  exit 1
+}
+option=
+for argument do
+  case $argument in -*=*) option=${argument%%=*} argument=${argument#*=} ;; esac
+  case ${option#-}:$argument in
+    snapshot:*.caffemodel | -snapshot:*.caffemodel | snapshot:*.caffemodel.h5 | -snapshot:*.caffemodel.h5)
+      refuse -snapshot "$argument" solverstate caffemodel -weights ;;
+    weights:*.solverstate | -weights:*.solverstate | weights:*.solverstate.h5 | -weights:*.solverstate.h5)
+      refuse -weights "$argument" caffemodel solverstate -snapshot ;;
+  esac
+  case $argument in -*) option=$argument ;; *) option= ;; esac
+done"""
 MISSING = "no Caffe found: run `voxproof setup`, or set CAFFE_ROOT to your own build"
 
 
@@ -158,6 +176,7 @@ def write_launcher(caffe: Caffe) -> Path:
     lines += [
         f'export {name}={shlex.quote(value)}"${{{name}:+:${name}}}"' for name, value in caffe.search_paths().items()
     ]
+    lines.append(_SNAPSHOT_CHECK)
     if caffe.has_cuda:
         lines += [
             'case " $* " in',
