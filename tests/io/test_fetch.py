@@ -1,11 +1,13 @@
+import hashlib
 import io
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from tqdm import tqdm
 
-from voxproof import limits
+from voxproof import limits, progress
 from voxproof.errors import VoxproofError
 from voxproof.io import index
 from voxproof.io.fetch import SOURCES, Source, fetch
@@ -41,7 +43,8 @@ def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.status, server.body, server.withheld, server.requests = 200, zipped(MEMBERS), 0, 0
         server.url = f"http://127.0.0.1:{server.server_port}/ModelNet10.zip"
-        monkeypatch.setitem(SOURCES, "modelnet10", Source(server.url, 10, len(server.body)))
+        official = Source(server.url, 10, len(server.body), hashlib.sha256(server.body).hexdigest())
+        monkeypatch.setitem(SOURCES, "modelnet10", official)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -90,6 +93,27 @@ def test_the_official_archive_must_have_its_known_size(server, tmp_path):
     server.body += b"\0"
     with pytest.raises(VoxproofError, match="not the expected"):
         fetch("modelnet10", tmp_path / "data")
+
+
+def test_a_sound_archive_of_the_right_size_must_have_the_known_sum(server, tmp_path):
+    server.body = zipped(MEMBERS, MESH.replace(b"3 0 1 2", b"3 0 2 1"))
+    with pytest.raises(VoxproofError, match=f"SHA-256 sum {hashlib.sha256(server.body).hexdigest()}, not"):
+        fetch("modelnet10", tmp_path / "data")
+    assert not any(tmp_path.iterdir())
+
+
+def test_every_official_source_is_https_with_a_sum():
+    for source in SOURCES.values():
+        assert source.url.startswith("https://") and len(bytes.fromhex(source.sha256)) == 32
+
+
+@pytest.mark.parametrize("quiet", [True, False])
+def test_quiet_silences_the_progress_bar(server, tmp_path, cli, monkeypatch, quiet):
+    # Without its delay, the bar shows even for so short a download.
+    monkeypatch.setattr(progress, "tqdm", lambda *items, **options: tqdm(*items, **options | {"delay": 0}))
+    monkeypatch.setattr("voxproof.io.fetch._MEGABYTE", 100)
+    status, _, errors = cli(*["--quiet"] * quiet, "fetch", "modelnet10", tmp_path / "data")
+    assert (status, "MB" in errors) == (0, not quiet)
 
 
 def test_existing_data_and_unknown_names_are_refused_before_any_download(server, tmp_path):

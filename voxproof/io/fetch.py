@@ -1,5 +1,6 @@
 """Download ModelNet."""
 
+import hashlib
 import shutil
 import zipfile
 import zlib
@@ -20,16 +21,27 @@ _MEGABYTE = 1_000_000
 
 @dataclass(frozen=True)
 class Source:
-    """`size` is the archive's, in bytes, where known. No checksum is known for either archive."""
+    """An archive, with its size in bytes and its SHA-256 sum where they are known."""
 
     url: str
     classes: int
     size: int | None = None
+    sha256: str | None = None
 
 
 SOURCES = {
-    "modelnet10": Source("http://3dvision.princeton.edu/projects/2014/3DShapeNets/ModelNet10.zip", 10, 473_402_300),
-    "modelnet40": Source("http://modelnet.cs.princeton.edu/ModelNet40.zip", 40),
+    "modelnet10": Source(
+        "https://3dvision.princeton.edu/projects/2014/3DShapeNets/ModelNet10.zip",
+        classes=10,
+        size=473_402_300,
+        sha256="9d8679435fc07d1d26f13009878db164a7aa8ea5e7ea3c8880e42794b7307d51",
+    ),
+    "modelnet40": Source(
+        "https://modelnet.cs.princeton.edu/ModelNet40.zip",
+        classes=40,
+        size=2_039_180_837,
+        sha256="42dc3e656932e387f554e25a4eb2cc0e1a1bd3ab54606e2a9eae444c60e536ac",
+    ),
 }
 
 
@@ -37,7 +49,10 @@ def fetch(name: str, folder: str | PathLike[str], *, url: str | None = None) -> 
     """Make `folder` the data set `name`, as `<class>/<train|test>/<file>.off`, and return it.
 
     The folder must be new or empty, or else the result of the same fetch, which is then left as it is.
-    `url` names a mirror, whose archive may have been repacked to another size.
+    The official archive must have its known SHA-256 sum. `url` names a mirror, whose archive may have been repacked,
+    so only its layout and the zip format's own checksums are checked.
+
+        fetch("modelnet10", "data/modelnet10")
     """
     if name not in SOURCES:
         raise VoxproofError(f"cannot fetch {name!r}; choose {' or '.join(SOURCES)}")
@@ -86,6 +101,11 @@ def _download(source: Source, archive: Path, title: str) -> None:
     size = archive.stat().st_size
     if source.size not in (None, size):
         raise VoxproofError(f"{source.url} gave {size:,} bytes, not the expected {source.size:,}")
+    if source.sha256:
+        with archive.open("rb") as file:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+        if found != source.sha256:
+            raise VoxproofError(f"{source.url} has the SHA-256 sum {found}, not the expected {source.sha256}")
 
 
 def _extract(source: Source, archive: Path, folder: Path) -> None:
