@@ -5,10 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from voxproof.errors import VoxproofError
+from voxproof.progress import log
 
 _CLUSTER_JOBS_AHEAD = 4096
 
@@ -21,7 +23,7 @@ def cores() -> int:
 def connect(cluster: str) -> Iterator[Any]:
     """A Dask client for a scheduler's address."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise VoxproofError("--cluster needs Dask: install voxproof with its `cluster` extra") from None
     try:
@@ -29,7 +31,13 @@ def connect(cluster: str) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise VoxproofError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
     with client:
-        yield client
+        try:
+            yield client
+        except KilledWorker as error:
+            raise VoxproofError(
+                f"{error.allowed_failures + 1} workers in a row died with a job, the last at "
+                f"{error.last_worker.address}: see its log, and give the workers more memory or time"
+            ) from None
 
 
 def in_order[Job, Result](
@@ -65,14 +73,67 @@ def run_jobs[Job, Result](
             yield from in_order(executor, function, jobs, ahead or 8 * workers)
 
 
+class _Persistent(Executor):
+    """Submits a job again after Dask has given it up for losing workers, as long as the work as a whole moves on.
+
+    Dask cannot tell a worker's time limit from a job that kills it, and blames the jobs that were waiting there too.
+    The work is finite, so a job that kills every worker ends once nothing else moves.
+    """
+
+    def __init__(self, executor: Executor, progress: Callable[[], object]) -> None:
+        self._executor, self._progress, self._finished = executor, progress, 0
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        from distributed import KilledWorker
+
+        outcome: Future[Any] = Future()
+
+        def attempt() -> None:
+            before = self._finished, self._progress()
+            future = self._executor.submit(function, *arguments, **keywords)
+            future.add_done_callback(partial(settle, before))
+            outcome.add_done_callback(lambda _: future.cancel())
+
+        def settle(before: object, future: Future[Any]) -> None:
+            if outcome.done():
+                return
+            try:
+                if isinstance(future.exception(), KilledWorker) and before != (self._finished, self._progress()):
+                    attempt()
+                else:
+                    outcome.set_result(future.result())
+                    self._finished += 1
+            except BaseException as error:  # Whatever a callback raises would be lost, and the caller would hang.
+                outcome.set_exception(error)
+
+        attempt()
+        return outcome
+
+
+def _gpu_workers_declared(client: Any) -> bool:
+    if not client.nthreads():
+        log.info("Waiting for the cluster's first worker")
+        # A job, since an adaptive cluster starts no worker until it has one.
+        client.submit(bool, pure=False).result()
+    declared = client.run(lambda dask_worker: "GPU" in dask_worker.state.total_resources, on_error="ignore")
+    # The worker may have gone again.
+    return any(declared.values()) if declared else _gpu_workers_declared(client)
+
+
 def run_trainings[Job, Result](
-    function: Callable[[Job], Result], jobs: Iterable[Job], cluster: str | None
+    function: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    cluster: str | None,
+    progress: Callable[[], object] = lambda: None,
 ) -> Iterator[Result]:
-    """Like `run_jobs`, for jobs that each want a whole device: one at a time here, one per GPU on a cluster."""
+    """Like `run_jobs`, for jobs that each want a whole device: one at a time here, one per GPU on a cluster.
+
+    `progress` returns something that changes whenever a job has saved work that it can resume from. While it keeps
+    changing, or jobs keep finishing, any number of workers may be lost.
+    """
     if not cluster:
         yield from map(function, jobs)
         return
     with connect(cluster) as client:
-        declared = client.run(lambda dask_worker: "GPU" in dask_worker.state.total_resources)
-        executor = client.get_executor(pure=False, resources={"GPU": 1} if any(declared.values()) else None)
-        yield from in_order(executor, function, jobs, _CLUSTER_JOBS_AHEAD)
+        executor = client.get_executor(pure=False, resources={"GPU": 1} if _gpu_workers_declared(client) else None)
+        yield from in_order(_Persistent(executor, progress), function, jobs, _CLUSTER_JOBS_AHEAD)

@@ -14,6 +14,7 @@ from voxproof.feed.checks import fingerprint
 from voxproof.inference.export import export
 from voxproof.inference.model import load_model
 from voxproof.io.atomic import write_text
+from voxproof.io.lock import own_folder
 from voxproof.io.stored import read_stored
 from voxproof.nets.recipes import Recipe
 from voxproof.papers.estimate import duration, seconds_each
@@ -131,6 +132,8 @@ def run_trial(workspace: Workspace, trial: Trial) -> Result:
     if current:
         return Result.load(workspace.result_path(trial))
     folder, name, precision = workspace.run_folder(trial), engine.name, engine.precision
+    with own_folder(folder, wait=True):
+        pass  # A worker at its time limit gives up its job a moment before it lets go of the folder.
     run = train(
         trial.recipe,
         workspace.data,
@@ -165,6 +168,11 @@ def run_trial(workspace: Workspace, trial: Trial) -> Result:
     return result
 
 
+def _progress(workspace: Workspace, trials: Sequence[Trial]) -> int:
+    folders = map(workspace.run_folder, trials)
+    return sum(Run.open(folder).record.done for folder in folders if (folder / "run.json").exists())
+
+
 def run_trials(workspace: Workspace, trials: Sequence[Trial], cluster: str | None = None) -> list[Result]:
     """Say how long the trials should take, and run them. A cluster's workers must see the same folders."""
     workspace = Workspace(workspace.data.absolute(), workspace.folder.absolute(), workspace.engine, workspace.precision)
@@ -172,7 +180,7 @@ def run_trials(workspace: Workspace, trials: Sequence[Trial], cluster: str | Non
     if any(left):
         count = sum(map(bool, left))
         log.info("%d of %d runs to go. Expect about %s on one device.", count, len(trials), duration(sum(left)))
-    return list(run_trainings(partial(run_trial, workspace), trials, cluster))
+    return list(run_trainings(partial(run_trial, workspace), trials, cluster, partial(_progress, workspace, trials)))
 
 
 def load_results(folder: Path) -> list[Result]:
