@@ -8,21 +8,23 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VERSION = (ROOT / ".python-version").read_text().strip()
 OWN = ROOT / ".python"
-# The second line fails on Debian's Python without its venv package, which could not make our environment.
-PROBE = f"import sys; assert sys.version.startswith('{VERSION}.')\nimport ensurepip; print(sys.executable)"
+# The imports fail on Debian's Python without its venv package, and on an installation that was cut short.
+PROBE = f"import sys; assert sys.version.startswith('{VERSION}.')\nimport ensurepip, ssl; print(sys.executable)"
 INSTALL = """
 import asyncio, sys, rattler
 async def install(version, folder):
     wanted = [f"python {version}.* *_cp{version.replace('.', '')}"]
     records = await rattler.solve(["conda-forge"], wanted, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, folder, show_progress=False)
-asyncio.run(install(*sys.argv[1:]))
+try:
+    asyncio.run(install(*sys.argv[1:]))
+except Exception as error:
+    sys.exit(" ".join(str(error).split()))
 """
 
 
@@ -36,9 +38,14 @@ def find() -> str:
 def install() -> None:
     print(f"Installing Python {VERSION} from conda-forge into {OWN}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as folder:
-        venv.create(folder, with_pip=True)
-        for arguments in (["-m", "pip", "install", "--quiet", "py-rattler"], ["-c", INSTALL, VERSION, str(OWN)]):
-            subprocess.run([f"{folder}/bin/python", *arguments], stdout=sys.stderr, check=True)
+        python = f"{folder}/bin/python"
+        for command in (
+            [sys.executable, "-m", "venv", folder],
+            [python, "-m", "pip", "install", "--quiet", "py-rattler"],
+            [python, "-c", INSTALL, VERSION, str(OWN)],
+        ):
+            if subprocess.run(command, stdout=sys.stderr).returncode:
+                return  # The step has said why.
 
 
 if __name__ == "__main__":
