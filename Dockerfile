@@ -24,7 +24,7 @@ ENV XDG_DATA_HOME=/opt VOXPROOF_CACHE=/voxproof/data/.cache NUMBA_CACHE_DIR=/vox
 # PyTorch's Linux wheel brings CUDA and cuDNN; the host needs only the driver. For an older driver or card, name an
 # older CUDA, as in --build-arg CUDA=cu126, and uv takes that build from PyTorch's own index.
 ARG CUDA
-RUN pip install --no-cache-dir uv && uv pip install --no-cache --system ${CUDA:+--torch-backend $CUDA} torch
+RUN pip install --no-cache-dir uv && uv pip install --no-cache --system ${CUDA:+--torch-backend $CUDA} 'torch>=2.16'
 WORKDIR /voxproof
 COPY . .
 RUN pip install --no-cache-dir --editable '.[cluster]' \

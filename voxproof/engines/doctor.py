@@ -49,12 +49,12 @@ def _torch() -> list[Finding]:
         return [Finding("PyTorch", "not found", "install voxproof with its `torch` extra"), Finding("GPU", gpu)]
     import torch
 
-    if torch.cuda.is_available():
+    from voxproof.engines.torch.card import card_fault
+
+    if fault := card_fault():
+        card = Finding("GPU", *fault)
+    elif torch.cuda.is_available():
         card = Finding("GPU", ", ".join(torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())))
-    elif driver:
-        card = Finding(
-            "GPU", "an NVIDIA driver, but PyTorch sees no card", "install a CUDA build of torch that suits it"
-        )
     else:
         card = Finding("GPU", "none")
     return [Finding("PyTorch", str(torch.__version__)), card]
@@ -63,7 +63,9 @@ def _torch() -> list[Finding]:
 def examine() -> tuple[list[Finding], list[str]]:
     """The findings, and the engines that work, the default first."""
     caffe, torch = _caffe(), _torch()
-    engines = [name for name, found in (("torch", torch), ("caffe", caffe)) if not found[0].remedy]
+    # PyTorch refuses to start beside a card that it cannot use, but Caffe needs no launcher.
+    needs = {"torch": torch, "caffe": caffe[:1]}
+    engines = [name for name, found in needs.items() if not any(each.remedy for each in found)]
     findings = [
         Finding("voxproof", f"{__version__} on Python {sys.version.split()[0]}, {cores()} cores"),
         *caffe,

@@ -16,6 +16,7 @@ import torch
 from voxproof.engines import memory
 from voxproof.engines.base import Engine, Predictor, Trainer, snapshot_stem
 from voxproof.engines.torch import support
+from voxproof.engines.torch.card import choose_device
 from voxproof.engines.torch.net import Net
 from voxproof.engines.torch.solver import Solver
 from voxproof.errors import VoxproofError
@@ -78,7 +79,7 @@ class TorchEngine(Engine):
     version = str(torch.__version__)
 
     def __init__(self, precision: str) -> None:
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.device = choose_device()
         self.precision = precision if precision != "auto" else "mixed" if self.device == "cuda" else "float32"
         self._options = {"device": self.device, "mixed_precision": self.precision == "mixed"}
         self._ranks = 1
