@@ -14,7 +14,11 @@ class _Kernel:
     def _compiled(self) -> Any:
         import numba
 
-        return numba.njit(self._function, cache=True, nogil=True, error_model="numpy", **self._options)
+        jit = partial(numba.njit, self._function, nogil=True, error_model="numpy", **self._options)
+        try:
+            return jit(cache=True)
+        except RuntimeError:  # Neither the install nor the home can be written, so each process compiles its own.
+            return jit()
 
     @property
     def _numba_type_(self) -> Any:

@@ -3,23 +3,56 @@
 import logging
 import sys
 from collections.abc import Iterable
+from typing import Any
+from weakref import WeakSet
 
 from tqdm import tqdm
 
 log = logging.getLogger("voxproof")
 
+SECONDS_BETWEEN_LINES = 20.0
+_LINE = "{desc}: {n_fmt} of {total_fmt}{unit} in {elapsed}, {remaining} to go{postfix}"
+_bars: WeakSet[tqdm] = WeakSet()
+
+
+class _Lines:
+    """Turns each state of a bar into a whole line, so that nothing that is printed next is glued to it."""
+
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            sys.stderr.write(f"{line}\n")
+
+    def flush(self) -> None:
+        sys.stderr.flush()
+
 
 def track(items: Iterable | None, description: str, total: int, unit: str, done: int = 0) -> tqdm:
-    return tqdm(
-        items,
-        desc=description,
-        total=total,
-        initial=done,
-        unit=f" {unit}",
-        disable=not log.isEnabledFor(logging.INFO) or total == done,
-        # A log file gets a line now and then, and none for a short job.
-        mininterval=0.2 if sys.stderr.isatty() else 20,
-        maxinterval=60,
-        delay=0.5,
-        dynamic_ncols=True,
-    )
+    """A progress bar in a terminal. A pipe or a log file gets a plain line now and then, and none for a short job.
+
+    Args:
+        items: What to iterate over, or None to call `update()` instead.
+        description: The activity, such as "Scanning".
+        total: The number of steps.
+        unit: What a step is, in the plural.
+        done: The steps that an earlier command took.
+
+    Example:
+        `for path in track(paths, "Reading", len(paths), "files"): ...`
+    """
+    style: dict[str, Any]
+    if sys.stderr.isatty():
+        style = {"mininterval": 0.2, "delay": 0.5, "dynamic_ncols": True}
+    else:
+        style = {"mininterval": SECONDS_BETWEEN_LINES, "delay": SECONDS_BETWEEN_LINES}
+        style |= {"file": _Lines(), "bar_format": _LINE, "position": 0, "miniters": 1}
+    hidden = not log.isEnabledFor(logging.INFO) or total == done
+    bar = tqdm(items, description, total, initial=done, unit=f" {unit}", disable=hidden, maxinterval=60, **style)
+    if not hidden:
+        _bars.add(bar)
+    return bar
+
+
+def end_progress() -> None:
+    """Finish the bars of work that was cut short, so that a message starts on a line of its own."""
+    for bar in list(_bars):
+        bar.close()

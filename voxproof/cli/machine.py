@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from voxproof.cli.common import app
+from voxproof.cli.common import Json, app, print_json
 
 
 @app.command()
@@ -29,6 +29,23 @@ def doctor() -> None:
             f"{finding.subject:15}{finding.found}" + (f"\n{'':15}to mend: {finding.remedy}" if finding.remedy else "")
         )
     raise typer.Exit(0 if engines else 1)
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete its entries. They are made again when needed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the cache's folder and size, or clear it."""
+    from voxproof import cache
+
+    if clear:
+        cache.clear()
+    usage = cache.usage()
+    if as_json:
+        print_json({"folder": str(usage.folder), "entries": usage.entries, "bytes": usage.size, "limit": usage.limit})
+    else:
+        print(f"{usage.folder}: {usage.entries:,} entries, {usage.size / 1e6:,.1f} MB of {usage.limit / 1e9:g} GB")
 
 
 @app.command()

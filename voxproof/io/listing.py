@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 from voxproof.errors import VoxproofError, errors_about
@@ -56,7 +57,8 @@ def list_entries(list_file: Path, labelled: bool = True) -> list[Entry]:
         unlabelled = [file for file, entry in entries.items() if not entry.class_name]
         if labelled and 0 < len(unlabelled) < len(entries):
             raise VoxproofError(f"{unlabelled[0]!r} has no label, but other lines have")
-        return place(list(entries.values()), len(shared_folders(list(entries))), labelled)
+        with errors_about("with no labels, the folders give the classes") if unlabelled else nullcontext():
+            return place(list(entries.values()), len(shared_folders(list(entries))), labelled)
 
 
 def _plain_rows(lines: list[str]) -> _Rows:
