@@ -106,16 +106,16 @@ def flat(weights):
     return {f"{name}/{index}": blob for name, blobs in weights.items() for index, blob in enumerate(blobs)}
 
 
-def assert_close(ours, theirs, tolerance=TOLERANCE):
-    """Relative L2 distance for each array in `ours`."""
+def assert_close(ours, theirs, tolerance=TOLERANCE, least=1e-30):
+    """L2 distance for each array in `ours`, relative to the length of theirs or to `least` if that is more."""
     assert ours
     errors = {}
     for name, array in ours.items():
         assert array.shape == theirs[name].shape, name
         reference = theirs[name].astype(np.float64)
-        errors[name] = np.linalg.norm(array - reference) / max(np.linalg.norm(reference), 1e-30)
+        errors[name] = np.linalg.norm(array - reference) / max(np.linalg.norm(reference), least)
     too_far = {name: f"{error:.1e}" for name, error in errors.items() if not error <= tolerance}
-    assert not too_far
+    assert not too_far, too_far
 
 
 def differentiate(net, batch, outputs):
@@ -133,7 +133,8 @@ def differentiate(net, batch, outputs):
     }
 
 
-def assert_same_pass(ours, theirs, tolerance=TOLERANCE):
+def assert_same_pass(ours, theirs, tolerance=TOLERANCE, floor=0):
+    """A gradient of less than `floor` times the largest is allowed the error of one that large."""
     assert_close(ours["blobs"], theirs["blobs"], tolerance)
     assert_close(ours["weights"], theirs["weights"], tolerance)
     # Some gradients, such as that of a bias before BatchNorm, are zero in theory and rounding noise in practice.
@@ -143,17 +144,17 @@ def assert_same_pass(ours, theirs, tolerance=TOLERANCE):
     for name in noise:
         assert np.linalg.norm(ours["gradients"][name]) < tolerance * largest, name
     signal = {name: gradient for name, gradient in ours["gradients"].items() if name not in noise}
-    assert_close(signal, theirs["gradients"], tolerance)
+    assert_close(signal, theirs["gradients"], tolerance, floor * largest)
 
 
-def assert_matches_caffe(real_caffe, folder, param, phase, outputs, batch=None):
+def assert_matches_caffe(real_caffe, folder, param, phase, outputs, batch=None, floor=0):
     """Compare one pass from the same weights. Returns our net, and Caffe's answer."""
     net = Net(param, phase, weights=random_weights(param, phase))
     batch = batch or random_batch(net)
     write_weights(folder / "first.caffemodel.h5", net.weights())
     theirs = real_caffe("differentiate", folder, param, batch, phase=phase, weights="first.caffemodel.h5")
     (folder / "first.caffemodel.h5").unlink()
-    assert_same_pass(differentiate(net, batch, outputs), theirs)
+    assert_same_pass(differentiate(net, batch, outputs), theirs, floor=floor)
     return net, theirs
 
 

@@ -86,5 +86,6 @@ def test_recipe(real_caffe, tmp_path, monkeypatch, recipe_net, phase, seed):
         if array.shape[1:] == array.shape[-1:] * 3:
             batch[name] = np.float32(array > 1)  # a binary grid
     blobs, gates = set_ties_aside(monkeypatch, param, phase, batch, outputs)
-    _, theirs = assert_matches_caffe(real_caffe, tmp_path, param, phase, outputs, batch | gates)
+    # Before a later BatchNorm a shift's gradient all but cancels, and what is left has the rounding of its terms.
+    _, theirs = assert_matches_caffe(real_caffe, tmp_path, param, phase, outputs, batch | gates, floor=1e-3)
     assert_close(blobs, theirs["blobs"])
