@@ -8,7 +8,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 .venv/.installed: pyproject.toml .python-version
 	python=$$(cd / && $(PYTHON) "$(CURDIR)/tools/find_python.py") && "$$python" -m venv --clear .venv
 	$(BIN)/pip install --quiet uv
-	$(INSTALL) --editable '.[torch,cluster,dev]'
+	$(INSTALL) --editable '.[torch,cluster,formats,dev]'
 	touch $@
 
 setup: .venv/.installed

@@ -111,7 +111,7 @@ REFUSED = [
     ("npy", npy(POINTS)[:-1], "truncated"),
     ("npy", npy(np.array([{}], object)), "not a NumPy array of numbers"),
     ("npy", npy(np.zeros((3, 100))), "not (3, 100)"),
-    ("npy", npy(np.zeros((4, 4, 4))), "not (4, 4, 4)"),
+    ("npy", npy(np.zeros((32, 32, 32))), "not (32, 32, 32)"),
     ("npy", npy(POINTS.astype(str)), "real numbers"),
 ]
 

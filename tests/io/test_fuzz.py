@@ -31,6 +31,7 @@ def samples():
     plain = np.arange(16, dtype="<f4").tobytes()
     packed = lzf.compress(plain, 200)
     np.save(array := io.BytesIO(), box.vertices)
+    np.savez(archive := io.BytesIO(), points=box.vertices)
     return {
         "a.off": f"OFF\n6 3 0 # counts\n{corners}{polygons}".encode(),
         "text.ply": (ply + corners + polygons).encode(),
@@ -42,6 +43,10 @@ def samples():
         "text.stl": box.export(file_type="stl_ascii").encode(),
         "binary.stl": box.export(file_type="stl"),
         "a.glb": box.export(file_type="glb"),
+        "a.gltf": box.export(file_type="gltf", embed_buffers=True)["model.gltf"],
+        "a.npz": archive.getvalue(),
+        "a.bin": np.abs(np.column_stack([box.vertices + np.arange(3), np.ones(8)]), dtype="<f4").tobytes(),
+        "named.txt": ("# id px py pz\n" + "".join(f"{n} {n / 3} NA 1\n{n} 2 3 4\n" for n in range(3))).encode(),
         "a.xyz": corners.encode(),
         "a.csv": ("x,y,z\n" + corners.replace(" ", ",")).encode(),
         "a.npy": array.getvalue(),
@@ -94,5 +99,7 @@ def test_compiled_code_stays_inside_its_arrays(tmp_path):
 
 
 if __name__ == "__main__":
+    import numba  # noqa: F401 (once it is loaded, even small files go through the compiled code)
+
     for name in ("a.off", "text.ply", "a.obj"):
         fuzz(Path(name), samples()[name])

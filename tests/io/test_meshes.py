@@ -1,6 +1,8 @@
 import io
 import json
 import struct
+import subprocess
+import sys
 
 import numpy as np
 import plyfile
@@ -60,6 +62,13 @@ READABLE = {
     "plain.ply": PLY,
     "list first.ply": PLY.replace("face 2\n", "face 2\nproperty list uchar float uv\n").replace("\n3 ", "\n1 .5 3 "),
     "binary.ply": BINARY_PLY,
+    "signed.ply": PLY.replace("element v", "Made by Blender 2.49\nelement v"),
+    "signed binary.ply": BINARY_PLY.replace(b"element v", "Made by me\ncomment café\nelement v".encode()),
+    "paths.obj": "# from C:\\models\\\n" + OBJ.replace("f 1 2 3", "usemtl a\\\nf 1 2 3 # b\\"),
+    "count of 0.stl": BINARY_STL[:80] + bytes(4) + BINARY_STL[84:],
+    "low count.stl": BINARY_STL[:80] + b"\1\0\0\0" + BINARY_STL[84:] + b"\r\n",
+    "padded.stl": BINARY_STL + bytes(100),
+    "noted.stl": BINARY_STL + b"made by a program that signs its files".ljust(50, b"x"),
     "plain.obj": OBJ,
     "textured.obj": "mtllib a.mtl\no é\nvn 0 0 1\nvt 0 0\n" + OBJ.replace("f 1 2 3", "g f\n f\t1/1/1 2//1 \\\n3/1"),
     "relative.obj": "v 0 0 0\nv 2 0 0\nv 0 3 0\nf -3 -2 -1\nv 0 0 -4.5 1 0 0\nf -4 -1 -3 # last",
@@ -101,7 +110,7 @@ REFUSED = [
     ("off", OFF.replace("3 0 3 1", "3 0 -1 1"), "uses vertex -1"),
     ("off", OFF.replace("3 0 3 1", "3 0 1.5 1"), "uses vertex 1.5"),
     ("off", OFF.replace("3 0 3 1", "-3 0 3 1"), "line 8: the number of corners"),
-    ("off", "OFF\n1 0 0\n0 0 0\n", "no faces"),
+    ("off", "OFF\n0 0 0\n", "no points"),
     ("off", polygon_off(np.zeros((10_001, 3))), "10,001 corners in one face is over the limit"),
     ("ply", OFF, "not a PLY file"),
     ("ply", PLY[:60].rpartition("\n")[0], "no end_header"),
@@ -115,15 +124,15 @@ REFUSED = [
     ("ply", BINARY_PLY.replace(b"vertex 4", b"vertex 4000000000"), "over the limit"),
     ("obj", OBJ[:-3], "line 6: a vertex needs x, y and z, and a face three"),
     ("obj", OBJ + "f 0 1 2", "uses vertex 0, but there are 4, numbered from 1"),
-    ("obj", "v 1 2 3", "no faces"),
+    ("obj", "# nothing", "no points"),
     ("stl", STL[: STL.index("endfacet") + 9], "no endsolid"),
     ("stl", STL.replace("vertex", "vertec", 1), "each facet must have three"),
     ("stl", BINARY_STL[:-1], "truncated: the header claims 2 faces, but the file holds 1"),
     ("glb", GLB[:-9], "truncated"),
-    ("glb", edited_glb(bufferViews=[]), "damaged GLB"),
-    ("glb", edited_glb(accessors=[{"count": 10**9}]), "the header claims"),
+    ("glb", edited_glb(bufferViews=[]), "or a damaged one"),
+    ("glb", edited_glb(accessors=[{"count": 10**9}] * 2), "over the limit"),
     ("glb", edited_glb(extensionsRequired=["KHR_draco_mesh_compression"]), "without compression"),
-    ("step", OFF, "those end in .off"),
+    ("dwg", OFF, "those end in .off"),
 ]
 
 
@@ -132,13 +141,71 @@ def test_a_damaged_mesh_is_refused_with_its_cause(refusal, suffix, content, caus
     assert cause in refusal(f"bad.{suffix}", content)
 
 
+def test_an_stl_that_claims_too_many_faces_is_read_only_if_none_is_missing(load, refusal):
+    ball = trimesh.creation.icosphere(1).export(file_type="stl")
+    assert len(load("a.stl", ball[:80] + b"\xff" * 4 + ball[84:]).faces) == 80
+    assert "claims 80 faces, but the file holds 79" in refusal("a.stl", ball[:-50])
+
+
+@pytest.mark.parametrize("text", [True, False])
+@pytest.mark.parametrize(
+    "strips", [[[0, 1, 2, 3, 4, -1, 3, 5, 4]], [[0, 1, 2, 3, 4], [3, 5, 4]], [[0, 1, 2, 3, 4, 4, 3, 3, 4, 5]]]
+)
+def test_ply_strips_cover_their_band_with_one_winding(load, tmp_path, text, strips):
+    vertices = np.array([(x, y, 0) for y in range(3) for x in range(2)], [(axis, "f4") for axis in "xyz"])
+    lists = np.array([(strip,) for strip in strips], [("vertex_indices", object)])
+    elements = [plyfile.PlyElement.describe(vertices, "vertex"), plyfile.PlyElement.describe(lists, "tristrips")]
+    plyfile.PlyData(elements, text=text).write(stream := io.BytesIO())
+    assert area_vectors(load("a.ply", stream.getvalue())).tolist() == [[0, 0, 0.5]] * 4
+    assert holds_mesh(tmp_path / "a.ply")
+
+
+def test_python_and_compiled_parsing_give_the_same_bits(load, monkeypatch):
+    values = np.random.default_rng(0).normal(size=(300, 3)) * 10.0 ** np.arange(-30, 30, 0.2)[:, None]
+    styles = "{:.17g} {:+.6E} {:.25f}", "{:.3f} {!r} {:.9g}"
+    lines = [style.format(*row) for row in values.tolist() for style in styles]
+    files = {name: content for name, content in READABLE.items() if name.lower().endswith(("off", "obj", "stl"))}
+    files["numbers.off"] = "\n".join([f"{len(lines)} 3", *lines, *["3 0 1 2"] * 3])
+    for name, content in files.items():
+        results = set()
+        for compiled in (False, True):
+            for module in ("text", "keywords"):
+                monkeypatch.setattr(f"voxproof.io.{module}.worth_compiling", lambda _, answer=compiled: answer)
+            mesh = load(name, content)
+            results.add((mesh.vertices.tobytes(), mesh.faces.tobytes()))
+        assert len(results) == 1, name
+
+
+def test_quads_are_split_as_ear_clipping_splits_them(load):
+    from voxproof.io.ear_clipping import triangulate
+
+    for corners in np.random.default_rng(0).normal(size=(200, 4, 3)):
+        mesh = load("a.off", polygon_off(corners))
+        assert mesh.faces.tolist() == triangulate(mesh.vertices, np.array([4]), np.arange(4, dtype="i4"), 2).tolist()
+
+
+def test_small_files_are_read_without_heavy_libraries(tmp_path):
+    files = {"a.off": polygon_off([(0, 0, 0), (1 / 3, 0, 0), (1, 1, 0), (0, 1, 0)]), "a.ply": PLY, "a.obj": OBJ}
+    for name, content in (files | {"a.stl": STL, "a.glb": GLB, "a.xyz": "1 2 3\n"}).items():
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    code = """
+import os, sys
+from voxproof.cli import app
+for name in os.listdir():
+    app(["info", name], standalone_mode=False)
+print(sorted({"numba", "trimesh", "scipy", "h5py"} & set(sys.modules)))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert printed.count("faces") == 6 and printed.endswith("[]\n")
+
+
 def test_numbers_are_parsed_as_python_parses_them(load):
     random = np.random.default_rng(0)
     values = random.normal(size=600) * 10.0 ** random.integers(-12, 12, 600)
     words = [style.format(value) for value in values for style in ("{:.17g}", "{:+.6E}", "{:.30f}")]
     words += ["1.", ".5", "-.5e+1", "007", "1e-400", "0e999"]
     lines = "\n".join(map(" ".join, np.reshape(words, (-1, 3))))
-    mesh = load("a.off", f"{len(words) // 3} 1\n{lines}\n3 0 1 2")
+    mesh = load("a.off", f"{len(words) // 3} 3\n{lines}" + "\n3 0 1 2" * 3)
     np.testing.assert_allclose(mesh.vertices.ravel(), list(map(float, words)), rtol=1e-15, atol=0)
 
 

@@ -23,14 +23,14 @@ def fetch(
 
 @app.command()
 def info(file: Path, as_json: common.Json = False) -> None:
-    """Print a mesh's or cloud's counts and bounds."""
+    """Print a mesh's or cloud's counts and bounds, and what it states of its units and pose."""
     from voxproof.io.summary import summarise
 
     summary = summarise(file)
     if as_json:
         print_json(summary)
     else:
-        print("\n".join(f"{key:9}{value}" for key, value in summary.items()))
+        print("\n".join(f"{key:8} {value}" for key, value in summary.items()))
 
 
 @app.command()
@@ -41,7 +41,9 @@ def convert(
     leaf: Annotated[float | None, Option(help="The voxel filter's cube. Default: 1/128 of the longest side.")] = None,
     ply: Annotated[Path | None, Option(metavar="DIR", help="Also write each mesh as PLY here.")] = None,
     views: Annotated[bool, Option("--views", help="Write the 42 single views instead of the merged cloud.")] = False,
-    up: common.Up = "z",
+    up: Annotated[
+        str | None, Option(metavar="AXIS|X,Y,Z", help="What points up, such as -y. Default: the file's word, or z.")
+    ] = None,
     link: Annotated[bool, Option("--link", help="Point data/clouds, which prototxt/ reads, at DST.")] = False,
     force: common.Force = False,
     workers: common.Workers = None,
@@ -65,7 +67,8 @@ def resize(
     source: common.Source,
     destination: common.Destination,
     units: Annotated[
-        str | None, Option(metavar="m|cm|mm|in|ft", help="The files' units. Default: draw a size for each class.")
+        str | None,
+        Option(metavar="m|cm|mm|in|ft", help="The files' units. Default: their own word, or a size drawn by class."),
     ] = None,
     force: common.Force = False,
     workers: common.Workers = None,

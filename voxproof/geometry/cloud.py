@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from voxproof.geometry.precision import turned
 from voxproof.geometry.units import require_units
 from voxproof.geometry.up import Up, as_direction, quaternion_matrix, turn_to_z
 from voxproof.settings import require
@@ -77,8 +78,7 @@ class Cloud(Hints):
             turn, viewpoint = quaternion_matrix(self.viewpoint[3:]), (*self.viewpoint[:3], 1.0, 0.0, 0.0, 0.0)
         else:
             return self
-        points = self.points if np.array_equal(turn, np.eye(3)) else self.points @ turn.T.astype(self.points.dtype)
-        return replace(self, points=points, up=None, viewpoint=viewpoint)
+        return replace(self, points=turned(self.points, turn), up=None, viewpoint=viewpoint)
 
 
 @dataclass(frozen=True, eq=False)

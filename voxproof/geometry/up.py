@@ -37,6 +37,11 @@ def as_direction(up: Up) -> tuple[float, float, float]:
     return x / length, y / length, z / length
 
 
+def axis_name(up: Up) -> str | None:
+    """The axis that `up` is, such as "-y", or None for any other direction."""
+    return next((axis for axis in UP_AXES if as_direction(axis) == as_direction(up)), None)
+
+
 def turn_to_z(up: Up) -> NDArray[np.float64]:
     """The rotation that takes `up` to z: that of the nearest axis, and then the shortest turn that is left."""
     direction = np.array(as_direction(up))

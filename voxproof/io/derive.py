@@ -13,11 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from voxproof.errors import VoxproofError, errors_about
-from voxproof.geometry.cloud import Mesh, Points
-from voxproof.geometry.points import as_points
+from voxproof.geometry.cloud import Cloud, Mesh, Points
 from voxproof.io import pcd, ply
 from voxproof.io.atomic import write_bytes
-from voxproof.io.files import SUFFIXES
+from voxproof.io.files import SUFFIXES, companions
 from voxproof.io.lock import own_folder
 from voxproof.io.origins import Origins
 from voxproof.io.tree import file_keys, normal_name, relative_files, survey
@@ -26,7 +25,7 @@ from voxproof.progress import log, track
 from voxproof.seeding import digest
 from voxproof.settings import require
 
-Make = Callable[[Path, str], Iterable[tuple[str, Mesh | Points]]]
+Make = Callable[[Path, str], Iterable[tuple[str, Mesh | Cloud | Points]]]
 """From a source and its key, each output's addition to the stem and its content. `Derivation.last` comes last."""
 
 REMEDY = "choose another destination, or pass --force to replace it"
@@ -37,7 +36,8 @@ _STAMP = re.compile(rb"voxproof source (\w+) settings (\w+)")
 class Derivation:
     """What to make of each file. `settings` is any text that changes when the outputs would.
 
-    Where it is `seeded`, the outputs also depend on their keys.
+    Where it is `seeded`, the outputs also depend on their keys. `is_outdated(source, output)` may say that an output
+    with the right stamp must be made again all the same.
     """
 
     activity: str
@@ -46,6 +46,7 @@ class Derivation:
     suffix: str = ".pcd"
     last: str = ""
     seeded: bool = False
+    is_outdated: Callable[[Path, Path], bool] | None = None
 
     def stamp(self, key: str) -> str:
         return (digest(self.settings, key) if self.seeded else digest(self.settings))[:16]
@@ -62,7 +63,9 @@ class Outcome:
 
 def content_hash(path: Path) -> str:
     with errors_about(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        own = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    others = [content_hash(other) for other in companions(path) if other.suffix.lower() != path.suffix.lower()]
+    return digest(own, others)[:32] if others else own
 
 
 def read_stamp(path: Path) -> tuple[str, str] | None:
@@ -72,10 +75,10 @@ def read_stamp(path: Path) -> tuple[str, str] | None:
     return (stamp[1].decode(), stamp[2].decode()) if stamp else None
 
 
-def _stamped(content: Mesh | Points, stamp: str) -> tuple[bytes | memoryview, ...]:
+def _stamped(content: Mesh | Cloud | Points, stamp: str) -> tuple[bytes | memoryview, ...]:
     if isinstance(content, Mesh):
         return (ply.encode(content).replace(b"\nelement ", f"\ncomment {stamp}\nelement ".encode(), 1),)
-    header, body = pcd.encode(as_points(content), (0, 0, 0, 1, 0, 0, 0))
+    header, body = pcd.encode(content if isinstance(content, Cloud) else Cloud(content))
     return header.replace(b"\nVERSION ", f"\n# {stamp}\nVERSION ".encode(), 1), body
 
 
@@ -115,7 +118,8 @@ class _Job:
         settings = self.derivation.stamp(self.key)
         try:
             source = content_hash(self.source)
-            if self.is_current(self.output(self.derivation.last), source, settings):
+            last, is_outdated = self.output(self.derivation.last), self.derivation.is_outdated
+            if self.is_current(last, source, settings) and not (is_outdated and is_outdated(self.source, last)):
                 return False, source
             for addition, content in self.derivation.make(self.source, self.key):
                 self.is_current(self.output(addition), source, settings)

@@ -1,12 +1,15 @@
 """Formats whose lines begin with a keyword, made into the plain lines of numbers that `text` parses."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
 
+from voxproof.io.text import worth_compiling
 from voxproof.jit import kernel
 
 _NEWLINE, _RETURN, _SPACE, _SLASH = b"\n\r /"
+_BLANKS = bytes(range(_SPACE + 1))
 
 
 def keyword_lines(text: bytes, marks: Mapping[bytes, bytes], slashes: bool = False) -> bytes:
@@ -14,6 +17,11 @@ def keyword_lines(text: bytes, marks: Mapping[bytes, bytes], slashes: bool = Fal
 
     Keywords and marks all have one length. With `slashes`, a word ends at its first slash.
     """
+    if not worth_compiling(text):
+        length = len(next(iter(marks)))
+        lines = (line.lstrip(_BLANKS) for line in text.splitlines())
+        marked = b"\n".join(marks[line[:length]] + line[length:] if line[:length] in marks else b"" for line in lines)
+        return re.sub(rb"/[^\0- ]*", b"", marked) if slashes else marked
     table = np.array([[list(keyword), list(mark)] for keyword, mark in marks.items()], np.uint8)
     kept = np.empty(len(text) + 1, np.uint8)
     # The newline ends every scan.

@@ -1,9 +1,10 @@
 """The Point Cloud Library's format, versions .5 to .7, in all three encodings."""
 
+import math
 import os
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO
@@ -11,10 +12,10 @@ from typing import BinaryIO
 import numpy as np
 
 from voxproof import limits
-from voxproof.errors import VoxproofError
-from voxproof.geometry.cloud import Cloud, Points
+from voxproof.errors import VoxproofError, errors_about
+from voxproof.geometry.cloud import Cloud, Hints
 from voxproof.geometry.points import make_cloud
-from voxproof.io.header import header_lines, whole_number
+from voxproof.io.header import commented_hints, header_lines, hint_comments, numbers, whole_number
 
 _DTYPES = {
     (kind, size): np.dtype(f"<{kind.lower()}{size}")
@@ -23,6 +24,9 @@ _DTYPES = {
 }
 # LZF's longest back-reference turns 3 bytes into 264.
 _LZF_MAX_RATIO = 88
+_SIGNATURE = "# .PCD v0.7 - voxproof cloud"
+_IDENTITY = (0, 0, 0, 1, 0, 0, 0)
+_DRIVER_POSE = (0, 0, 0, 0, 1, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,9 @@ class _Header:
     dtypes: list[np.dtype]
     columns: list[int]
     offsets: list[int]
+    viewpoint: tuple[float, ...] | None
+    hints: Hints
+    is_ours: bool
 
 
 def read(path: Path) -> Cloud:
@@ -43,25 +50,53 @@ def read(path: Path) -> Cloud:
         header = _read_header(file)
         if header.encoding not in _DECODERS:
             raise VoxproofError(f"DATA must be ascii, binary or binary_compressed, not {header.encoding[:40]!r}")
-        return make_cloud(_DECODERS[header.encoding](file, header))
+        cloud = make_cloud(_DECODERS[header.encoding](file, header), keep_zeros=header.is_ours)
+    if header.viewpoint is not None:
+        # PCL's camera drivers write this pose to give its viewer a world with y up. It says nothing of gravity.
+        is_driver_pose = header.viewpoint == _DRIVER_POSE and cloud.points[:, 2].min() >= 0
+        cloud = replace(cloud, viewpoint=header.viewpoint, up="-y" if is_driver_pose else None)
+    return cloud.given(header.hints)
 
 
-def encode(points: Points, viewpoint: Sequence[float]) -> tuple[bytes, memoryview]:
+def is_ours(path: Path) -> bool:
+    """Whether voxproof wrote the file, so that every point in it is meant to be there."""
+    with path.open("rb") as file:
+        return file.read(len(_SIGNATURE)) == _SIGNATURE.encode()
+
+
+def stated_hints(path: Path) -> Hints:
+    """What the comments of a file's header say of its units, up and floor."""
+    with errors_about(path), path.open("rb") as file:
+        return _read_header(file).hints
+
+
+def encode(cloud: Cloud) -> tuple[bytes, memoryview]:
     """The header, and the body, which is the points' own memory."""
-    size = points.itemsize
+    points = make_cloud(cloud.points, keep_zeros=True).points
+    size, pose = points.itemsize, _IDENTITY if cloud.viewpoint is None else cloud.viewpoint
     header = (
-        "# .PCD v0.7 - voxproof cloud 1\n"
+        f"{_SIGNATURE} 1\n{hint_comments(cloud, '#')}"
         f"VERSION 0.7\nFIELDS x y z\nSIZE {size} {size} {size}\nTYPE F F F\nCOUNT 1 1 1\n"
-        f"WIDTH {len(points)}\nHEIGHT 1\nVIEWPOINT {' '.join(f'{number:.17g}' for number in viewpoint)}\n"
+        f"WIDTH {len(points)}\nHEIGHT 1\nVIEWPOINT {' '.join(f'{number:.17g}' for number in pose)}\n"
         f"POINTS {len(points)}\nDATA binary\n"
     )
-    return header.encode(), points.astype(f"<f{size}", copy=False).data
+    return header.encode(), np.ascontiguousarray(points, f"<f{size}").data
+
+
+def as_viewpoint(pose: Sequence[float] | np.ndarray) -> tuple[float, ...] | None:
+    """A checked x y z qw qx qy qz, or None for the identity. A quaternion of zeros, as was never set, is no turn."""
+    if np.shape(pose) != (7,) or not all(map(math.isfinite, pose)):
+        raise VoxproofError("a viewpoint is seven finite numbers: x y z qw qx qy qz")
+    checked = tuple(map(float, pose if any(pose[4:]) else (*pose[:3], *_IDENTITY[3:])))
+    return None if checked == _IDENTITY else checked
 
 
 def _read_header(file: BinaryIO) -> _Header:
-    entries = {}
+    entries, comments = {}, []
     for keyword, *words in header_lines(file):
         entries[keyword.upper()] = words
+        if keyword == "#":
+            comments.append([keyword, *words])
         if "DATA" in entries:
             break
     else:
@@ -95,6 +130,9 @@ def _read_header(file: BinaryIO) -> _Header:
         dtypes=[_DTYPES[kinds[axis].upper(), sizes[axis]] for axis in axes],
         columns=[columns[axis] for axis in axes],
         offsets=[offsets[axis] for axis in axes],
+        viewpoint=as_viewpoint(numbers(entries["VIEWPOINT"], "VIEWPOINT")) if "VIEWPOINT" in entries else None,
+        hints=commented_hints(comments),
+        is_ours=bool(comments) and " ".join(comments[0]).startswith(_SIGNATURE),
     )
 
 

@@ -1,33 +1,55 @@
-"""From vertices and polygons to a valid triangle mesh."""
+"""From vertices and polygons to a valid triangle mesh, or to the cloud that a mesh file really holds."""
 
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from voxproof import limits
 from voxproof.errors import VoxproofError
-from voxproof.geometry.cloud import Mesh
-from voxproof.geometry.points import check_magnitude
+from voxproof.geometry.cloud import Cloud, Mesh
+from voxproof.geometry.points import make_cloud
+from voxproof.geometry.precision import check_magnitude
+
+# Some programs add a token face to a cloud, so that a mesh viewer opens it.
+_TOKEN_TRIANGLES, _FEWEST_IN_CLOUD = 2, 100
 
 
-def make_mesh(vertices: NDArray[Any], sizes: NDArray[np.int64], corners: NDArray[Any]) -> Mesh:
-    """`corners` holds the polygons' vertex numbers end to end, and `sizes` how many each has.
+def mesh_by_counts(vertices: int, faces: int) -> bool | None:
+    """Whether a header's counts are those of a mesh, or None where only the faces themselves can say."""
+    return False if faces == 0 else True if faces > _TOKEN_TRIANGLES or vertices < _FEWEST_IN_CLOUD else None
 
-    Polygons of fewer than three corners have no surface, and are left out.
+
+def make_geometry(vertices: NDArray[Any], sizes: NDArray[np.int64], corners: NDArray[Any]) -> Mesh | Cloud:
+    """A mesh, or the vertices as a cloud if there is no face, or only a token one among a hundred vertices or more.
+
+    Args:
+        vertices: (V, 3).
+        sizes: How many corners each polygon has. Those of fewer than three have no surface, and are left out.
+        corners: The polygons' vertex numbers, end to end.
     """
     triangles = int(np.maximum(sizes - 2, 0).sum())
     if triangles == 0:
-        raise VoxproofError("no faces")
+        return make_cloud(vertices)
     limits.check_limit(len(vertices), limits.MAX_POINTS, "vertices")
     limits.check_limit(triangles, limits.MAX_FACES, "faces")
     limits.check_limit(int(sizes.max()), limits.MAX_POLYGON_CORNERS, "corners in one face")
-    vertices, indices = _finite(np.ascontiguousarray(vertices, np.float64), _indices(corners, len(vertices)))
-    check_magnitude(vertices)
-    if (sizes == 3).all():
-        return Mesh(vertices, indices.reshape(-1, 3))
-    return Mesh(vertices, _triangulate(vertices, sizes, indices, triangles))
+    finite, indices = _finite(np.ascontiguousarray(vertices, np.float64), _indices(corners, len(vertices)))
+    check_magnitude(finite)
+    faces = indices.reshape(-1, 3) if (sizes == 3).all() else _triangulate(finite, sizes, indices, triangles)
+    # A face whose corners are all one vertex is another way to write a point.
+    only_points = len(set(faces[0])) == 1 and (faces == faces[:, :1]).all()
+    return Mesh(finite, faces) if mesh_by_counts(len(finite), triangles) and not only_points else make_cloud(vertices)
+
+
+def strip_triangles(strips: NDArray[Any]) -> NDArray[Any]:
+    """(F, 3) triangles, all wound like the first, of strips that are parted by -1."""
+    at = np.arange(len(strips))
+    is_odd = (at - np.maximum.accumulate(np.where(strips == -1, at + 1, 0)))[:-2] % 2 == 1
+    a, b, c = strips[:-2], strips[1:-1], strips[2:]
+    # A repeated vertex also joins two strips.
+    real = (a != -1) & (b != -1) & (c != -1) & (a != b) & (b != c) & (a != c)
+    return np.stack([np.where(is_odd, b, a), np.where(is_odd, a, b), c], axis=1)[real]
 
 
 def _indices(corners: NDArray[Any], vertex_count: int) -> NDArray[np.int32]:
@@ -51,78 +73,22 @@ def _finite(vertices: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.n
     return vertices[finite], (np.cumsum(finite, dtype=np.int32) - 1)[indices]
 
 
-@njit(cache=True, nogil=True)
 def _triangulate(vertices: np.ndarray, sizes: np.ndarray, indices: np.ndarray, triangles: int) -> np.ndarray:
-    """Clip ears. A polygon of n corners gives n - 2 triangles with its winding, even if it crosses itself."""
-    faces = np.empty((triangles, 3), np.int32)
-    first = count = 0
-    for size in sizes:
-        polygon = indices[first : first + size]
-        first += size
-        if size < 3:
-            continue
-        outline = _flatten(vertices, polygon)
-        following = np.arange(1, size + 1) % size
-        previous, remaining, misses = 0, size, 0
-        while remaining > 2:
-            tip = following[previous]
-            if remaining == 3 or misses >= remaining or _is_ear(outline, following, previous):
-                faces[count, 0] = polygon[previous]
-                faces[count, 1] = polygon[tip]
-                faces[count, 2] = polygon[following[tip]]
-                following[previous] = following[tip]
-                count += 1
-                remaining -= 1
-                # An outline with no ear crosses itself; the rest of it becomes a fan.
-                misses = misses if misses > remaining else 0
-            else:
-                previous = tip
-                misses += 1
-    return faces
+    starts = np.cumsum(sizes) - sizes
+    if sizes.min() >= 3 and sizes.max() == 4:
+        quads = indices[starts[sizes == 4, None] + np.arange(4)]
+        if _split_cleanly(vertices[quads]):
+            fans = indices.take(starts[:, None, None] + np.array([[0, 1, 2], [0, 2, 3]]), mode="clip")
+            return fans[np.arange(2) < sizes[:, None] - 2]
+    from voxproof.io.ear_clipping import triangulate
+
+    return triangulate(vertices, sizes, indices, triangles)
 
 
-@njit(cache=True)
-def _flatten(vertices: np.ndarray, polygon: np.ndarray) -> np.ndarray:
-    """The polygon seen anticlockwise along the axis from which it looks largest."""
-    origin = vertices[polygon[0]]
-    largest, across, up = -1.0, 0, 1
-    for u in range(3):
-        v = (u + 1) % 3
-        area = 0.0
-        for corner in range(1, len(polygon) - 1):
-            a, b = vertices[polygon[corner]], vertices[polygon[corner + 1]]
-            area += (a[u] - origin[u]) * (b[v] - origin[v]) - (a[v] - origin[v]) * (b[u] - origin[u])
-        if abs(area) > largest:
-            largest = abs(area)
-            across, up = (u, v) if area >= 0 else (v, u)
-    outline = np.empty((len(polygon), 2))
-    for corner in range(len(polygon)):
-        outline[corner, 0] = vertices[polygon[corner], across] - origin[across]
-        outline[corner, 1] = vertices[polygon[corner], up] - origin[up]
-    return outline
-
-
-@njit(cache=True)
-def _turn(outline: np.ndarray, a: int, b: int, c: int) -> float:
-    """Positive for a left turn."""
-    x, y = outline[a, 0], outline[a, 1]
-    return (outline[b, 0] - x) * (outline[c, 1] - y) - (outline[b, 1] - y) * (outline[c, 0] - x)
-
-
-@njit(cache=True)
-def _is_ear(outline: np.ndarray, following: np.ndarray, a: int) -> bool:
-    b = following[a]
-    c = following[b]
-    turn = _turn(outline, a, b, c)
-    # A corner that lies on a side only up to rounding must still block the ear.
-    margin = -1e-9 * turn
-    if turn <= 0:
-        return turn == 0
-    other = following[c]
-    while other != a:
-        sides = _turn(outline, a, b, other), _turn(outline, b, c, other), _turn(outline, c, a, other)
-        # On two sides at once is a repeat of one of the ear's own corners, as where a cut leads to a hole.
-        if min(sides) >= margin and (sides[0] <= -margin) + (sides[1] <= -margin) + (sides[2] <= -margin) < 2:
-            return False
-        other = following[other]
-    return True
+def _split_cleanly(quads: np.ndarray) -> bool:
+    """Whether the diagonal from the first corner lies inside each quad, as it does in most files."""
+    _, b, c, d = (quads - quads[:, :1]).transpose(1, 0, 2)
+    halves = np.stack([np.cross(b, c), np.cross(c, d)])
+    seen_along = np.abs(halves.sum(axis=0)).argmax(axis=1)
+    first, second = halves[:, np.arange(len(quads)), seen_along]
+    return bool((first * second > 1e-6 * (first + second) ** 2).all())

@@ -1,20 +1,21 @@
-"""Lines of numbers, the body of every text OFF, PCD and PLY file, parsed in one compiled pass."""
+"""Lines of numbers, the body of every text format."""
 
 import re
+import sys
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NoReturn
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from voxproof.errors import VoxproofError
-from voxproof.jit import kernel
 
-_NEWLINE, _RETURN, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"\n\r #+-.09e"
-_NAN, _INF = (int.from_bytes(word) for word in (b"nan", b"inf"))
-_LOWER_CASE = 0x20
-_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(309)] + [np.inf])
+POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(309)] + [np.inf])
+WINDOWS_NAN = r"[+-]?1\.#(?:[QS]NAN|IND|INF)\d*(?:[eE][+-]\d+)?"
+"""How programs built with older versions of Microsoft's C library print a number that is not finite."""
+# Up to this size, Python parses a text sooner than Numba loads.
+_SMALL_BYTES = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,25 @@ class Rows:
 
     def lists(self, positions: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.float64]:
         """The lists that follow `positions`, end to end."""
-        return _gather(self.values, positions, lengths)
+        if (lengths == 3).all():
+            return np.stack([self.values.take(positions + item) for item in (1, 2, 3)], axis=1).ravel()
+        return self.values[np.repeat(positions + 1 + lengths - np.cumsum(lengths), lengths) + np.arange(lengths.sum())]
+
+
+def worth_compiling(text: bytes) -> bool:
+    """Whether a compiled pass over `text` is quicker than Python's. Both give the same result."""
+    return "numba" in sys.modules or len(text) > _SMALL_BYTES
 
 
 def parse_rows(text: bytes, start: int) -> Rows:
-    values, bounds, line_ends, fault = _tokenise(np.frombuffer(text, np.uint8), start)
+    """The numbers of `text` from the offset `start`, line by line. A word that is no number is refused."""
+    if text.find(b"#", start) >= 0:
+        text = text[:start] + re.sub(WINDOWS_NAN.encode(), b"nan", text[start:])
+    if not worth_compiling(text) and (rows := _parse_in_python(text, start)) is not None:
+        return rows
+    from voxproof.io.tokeniser import tokenise
+
+    values, bounds, line_ends, fault = tokenise(np.frombuffer(text, np.uint8), start)
     if fault >= 0:
         word = re.split(rb"\s", text[fault : fault + 40])[0].decode(errors="replace")
         _refuse(text, fault, f"{word!r} is not a number")
@@ -74,96 +89,27 @@ def _refuse(text: bytes, offset: int, cause: str) -> NoReturn:
     raise VoxproofError(f"line {line}: {cause}")
 
 
-@kernel
-def _gather(values: np.ndarray, positions: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    gathered = np.empty(lengths.sum())
-    count = 0
-    for row in range(len(positions)):
-        for item in range(lengths[row]):
-            gathered[count] = values[positions[row] + 1 + item]
-            count += 1
-    return gathered
+def _parse_in_python(text: bytes, start: int) -> Rows | None:
+    """None where there is anything unusual, which the tokeniser then reads or refuses."""
+    lines = text[start:].replace(b"\r", b"\n").split(b"\n")
+    rows = [line.partition(b"#")[0].split() for line in lines]
+    words = [word for row in rows for word in row]
+    try:
+        if b"_" in b"".join(words):
+            return None
+        values = np.array([_rounded(word) if word[15:] or b"e" in word.lower() else float(word) for word in words])
+    except ValueError, ArithmeticError:
+        return None
+    widths = np.array([len(row) for row in rows])
+    line_ends = start - 1 + np.cumsum([len(line) + 1 for line in lines])
+    return Rows(text, values, np.append(0, np.cumsum(widths[widths > 0])), line_ends[widths > 0])
 
 
-@njit(inline="always")
-def _byte(text: np.ndarray, at: int) -> int:
-    """The text reads as if newlines followed it, so no scan can leave it."""
-    return text[np.uint64(at)] if at < len(text) else np.uint8(_NEWLINE)  # type: ignore[return-value]
-
-
-@njit(inline="always")
-def _number(text: np.ndarray, at: int) -> tuple[float, int]:
-    """The number at `at` and the offset after it, or -1. Exact to 15 digits, and within 1e-15 beyond."""
-    sign = -1.0 if _byte(text, at) == _MINUS else 1.0
-    if _byte(text, at) == _MINUS or _byte(text, at) == _PLUS:
-        at += 1
-    mantissa = exponent = digits = 0
-    past_point = False
-    while True:
-        byte = _byte(text, at)
-        if _ZERO <= byte <= _NINE:
-            digits += 1
-            if mantissa < 10**17:
-                mantissa = mantissa * 10 + (byte - _ZERO)
-            else:
-                exponent += 1
-            exponent -= past_point
-        elif byte == _POINT and not past_point:
-            past_point = True
-        else:
-            break
-        at += 1
-    if digits == 0:
-        word = 0
-        for letter in range(3):
-            word = word << 8 | _byte(text, at + letter) | _LOWER_CASE
-        if past_point or (word != _NAN and word != _INF):
-            return 0.0, -1
-        while _byte(text, at) > _SPACE:  # "infinity", and Windows' "nan(ind)"
-            at += 1
-        return (np.nan if word == _NAN else sign * np.inf), at
-    if byte | _LOWER_CASE == _E:
-        at += 1
-        direction = -1 if _byte(text, at) == _MINUS else 1
-        if _byte(text, at) == _MINUS or _byte(text, at) == _PLUS:
-            at += 1
-        if not _ZERO <= _byte(text, at) <= _NINE:
-            return 0.0, -1
-        power = 0
-        while _ZERO <= _byte(text, at) <= _NINE:
-            power = min(power * 10 + (_byte(text, at) - _ZERO), 9999)
-            at += 1
-        exponent += direction * power
-    scale = _POWERS_OF_TEN[min(abs(exponent), len(_POWERS_OF_TEN) - 1)]
-    return sign * (mantissa / scale if exponent < 0 or mantissa == 0 else mantissa * scale), at
-
-
-@kernel
-def _tokenise(text: np.ndarray, at: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    """Values, row bounds, the offset of each row's line end, and the offset of the first fault or -1."""
-    most_values = most_rows = 1
-    for offset in range(1, len(text)):
-        most_values += (text[offset] > _SPACE) & (text[offset - 1] <= _SPACE)
-        most_rows += (text[offset] == _NEWLINE) | (text[offset] == _RETURN)
-    values = np.empty(most_values + 1)
-    bounds = np.zeros(most_rows + 2, np.int64)
-    line_ends = np.empty(most_rows + 1, np.int64)
-    count = rows = 0
-    while at <= len(text):
-        byte = _byte(text, at)
-        if byte == _HASH:
-            while _byte(text, at) != _NEWLINE and _byte(text, at) != _RETURN:
-                at += 1
-        elif byte > _SPACE:
-            values[count], end = _number(text, at)
-            if end < 0 or (_byte(text, end) > _SPACE and _byte(text, end) != _HASH):
-                return values, bounds, line_ends, at
-            count += 1
-            at = end
-        else:
-            if ((byte == _NEWLINE) | (byte == _RETURN)) and count > bounds[rows]:
-                line_ends[rows] = at
-                rows += 1
-                bounds[rows] = count
-            at += 1
-    return values[:count], bounds[: rows + 1], line_ends[:rows], -1
+def _rounded(word: bytes) -> float:
+    """A long number rounded as the tokeniser rounds it, so that a file gives the same bits either way."""
+    negative, digits, exponent = Decimal(word.decode()).as_tuple()
+    if isinstance(exponent, str):
+        return float(word)
+    mantissa, exponent = float("".join(map(str, digits[:18]))), exponent + len(digits[18:])
+    scale = float(POWERS_OF_TEN[min(abs(exponent), len(POWERS_OF_TEN) - 1)])
+    return (-1 if negative else 1) * (mantissa / scale if exponent < 0 or mantissa == 0 else mantissa * scale)

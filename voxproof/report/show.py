@@ -65,7 +65,7 @@ def drawing_of(
 ) -> tuple[Drawing, str]:
     """A function that draws the object from any view, and a few words on what it draws."""
     if holds_mesh(path) and not corruptions and encoding is None:
-        mesh = read_mesh(path)
+        mesh = read_mesh(path).upright()
 
         def draw(view: View) -> Picture:
             with errors_about(path):

@@ -11,10 +11,11 @@ from statistics import NormalDist
 import numpy as np
 
 from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.cloud import Hints
 from voxproof.geometry.units import METRES, require_units
-from voxproof.io import Points, index
+from voxproof.io import Cloud, find_files, index, read
 from voxproof.io.derive import REMEDY, Derivation, Outcome, derive_files
-from voxproof.scan.loading import points_of
+from voxproof.scan.loading import file_cloud, file_hints
 from voxproof.seeding import generator
 from voxproof.settings import require
 
@@ -32,14 +33,22 @@ def drawn_size(class_name: str, key: str) -> float:
     return generator("size", key).lognormal((low + high) / 2, (high - low) / 2 / NormalDist().inv_cdf(0.95))
 
 
-def _scaled(factor: float, path: Path, key: str) -> Iterator[tuple[str, Points]]:
-    yield "", points_of(path) * factor
+def _in_metres(units: str | None, classes: Mapping[str, str], path: Path, key: str) -> Iterator[tuple[str, Cloud]]:
+    cloud = file_cloud(path).given(file_hints(path, Hints(units=units))).upright()
+    if cloud.units:
+        factor = METRES[cloud.units]
+    else:
+        require(key in classes, f"{path}: does not state its units: say with --units what they are")
+        require(longest := longest_side(cloud.points), f"{path}: has no extent to rescale")
+        factor = drawn_size(classes[key], key) / longest
+    pose = cloud.viewpoint and (*(factor * length for length in cloud.viewpoint[:3]), *cloud.viewpoint[3:])
+    points = np.multiply(cloud.points, factor, dtype=cloud.points.dtype)
+    yield "", Cloud(points, viewpoint=pose, units="m", floor=cloud.floor and cloud.floor * factor)
 
 
-def _sized(classes: Mapping[str, str], path: Path, key: str) -> Iterator[tuple[str, Points]]:
-    points = points_of(path)
-    require(longest := longest_side(points), f"{path}: has no extent to rescale")
-    yield "", np.multiply(points, drawn_size(classes[key], key) / longest, dtype=points.dtype)
+def _states_units(source: Path) -> bool:
+    """Whether a file does, or the first of a tree."""
+    return any(read(path).units for path in find_files(source)[:1])
 
 
 def resize(
@@ -53,20 +62,24 @@ def resize(
     only: Collection[str] | None = None,
     remedy: str = REMEDY,
 ) -> Outcome:
-    """Write PCD clouds in metres, from meshes or clouds in `units`.
+    """Write upright PCD clouds in metres, from meshes or clouds in `units`, or in the units that each file states.
 
-    Without `units`, `source` is a data set of ModelNet's classes, and each object gets a size drawn for its class.
-    That size gives the class away in part, so compare any result with one that does not use it.
+    Where neither is known, `source` is a data set of ModelNet's classes, and each object gets a size drawn for its
+    class. That size gives the class away in part, so compare any result with one that does not use it. The other
+    arguments are those of `convert`.
+
+    Example:
+        `resize("parts", "parts-in-metres", units="mm")`
     """
     require_units(units)
-    if units:
-        product = Derivation("Resizing", partial(_scaled, METRES[units]), f"resize {units}")
+    if units or _states_units(Path(source)):
+        product = Derivation("Resizing", partial(_in_metres, units, {}), f"resize {units}")
     else:
         require(Path(source).is_dir(), f"{source} is not a data set's folder: say with --units what its units are")
         dataset = index(source)
         unknown = sorted(set(dataset.classes) - class_sizes().keys())
         require(not unknown, f"no real size is known for {', '.join(unknown[:3])}: say with --units what the files use")
         classes = {item.key: dataset.classes[item.label] for item in dataset.split("all")}
-        product = Derivation("Resizing", partial(_sized, classes), f"resize {class_sizes()}", seeded=True)
+        product = Derivation("Resizing", partial(_in_metres, None, classes), f"resize {class_sizes()}", seeded=True)
         only = only or classes
     return derive_files(Path(source), Path(destination), product, force, workers, cluster, only=only, remedy=remedy)

@@ -7,15 +7,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from voxproof import limits
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.cloud import Mesh, Points
+from voxproof.geometry.strays import without_specks
 from voxproof.geometry.voxel_filter import merge_filtered
 from voxproof.jit import kernel
+from voxproof.progress import log
 from voxproof.scan.cameras import sphere_cameras
 from voxproof.scan.raycast import nearness_image, unproject
 from voxproof.settings import Settings, require, require_choice
 
 MAX_RESOLUTION = 2048
+_PAPER_LEAF = 0.7
 # Designers put planes at round fractions of a model. Cell walls at none of them keep rounding from splitting a plane.
 _WALL_OFFSET = math.sqrt(2) - 1
 
@@ -28,10 +32,17 @@ class Scan(Settings, frozen=True):
 
     def __post_init__(self) -> None:
         require(self.leaf is None or 0 < self.leaf < math.inf, f"the leaf must be a positive number, not {self.leaf}")
+        least = limits.MIN_LEAF
+        require(self.leaf is None or self.leaf >= least, f"a leaf of {self.leaf} is under the limit of {least:g}")
         require(8 <= self.resolution <= MAX_RESOLUTION, f"the resolution must be from 8 to {MAX_RESOLUTION}")
 
+    @property
+    def is_paper(self) -> bool:
+        """Whether this is the paper's conversion, which scans a mesh with all its specks."""
+        return self.leaf == _PAPER_LEAF
 
-PRESETS = {"default": Scan(), "paper": Scan(leaf=0.7)}
+
+PRESETS = {"default": Scan(), "paper": Scan(leaf=_PAPER_LEAF)}
 
 
 def preset(name: str) -> Scan:
@@ -91,6 +102,12 @@ def scan_views(mesh: Mesh, resolution: int = 256) -> list[Points]:
     ]
 
 
+def view_poses(mesh: Mesh) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+    """For each of `scan_views`, the rotation (3, 3) and then the shift (3,) that take it to the mesh's frame."""
+    staged = stage(mesh)
+    return [(camera.rotation.T, staged.centre + camera.eye * staged.scale) for camera in sphere_cameras()]
+
+
 def _hits_by_camera(staged: Staged, resolution: int) -> Iterator[Points]:
     for camera in sphere_cameras(resolution):
         axes, eye = camera.rotation * staged.scale, staged.centre + camera.eye * staged.scale
@@ -103,11 +120,34 @@ def surface_hits(staged: Staged, resolution: int = 256) -> Points:
 
 
 def scan_mesh(mesh: Mesh, settings: Scan = PRESETS["default"]) -> Points:
-    """The merged, voxel-filtered cloud of a mesh, in the file's frame and units."""
+    """The merged, voxel-filtered cloud of a mesh, as (N, 3) in the mesh's own frame and units.
+
+    Tiny parts far from the rest are left out with a warning, except under the paper's settings.
+
+    Example:
+        `scan_mesh(voxproof.read("chair.glb").upright())`
+    """
+    return scan_whole(scanned_part(mesh, settings), settings)
+
+
+def scanned_part(mesh: Mesh, settings: Scan, name: object = "the mesh") -> Mesh:
+    """The mesh without its specks, if `settings` drop them. A warning that starts with `name` counts them."""
+    kept = mesh if settings.is_paper else without_specks(mesh)
+    if count := len(mesh.faces) - len(kept.faces):
+        log.warning("%s: left out %d stray triangle%s far from the rest", name, count, "s" * (count > 1))
+    return kept
+
+
+def scan_whole(mesh: Mesh, settings: Scan) -> Points:
+    """As `scan_mesh`, but of every face."""
     staged, leaf, origin = stage(mesh), settings.leaf, None
     if leaf is None:
         leaf = staged.scale / 2 / 128
         origin = staged.centre + bounds(staged.mesh.vertices)[0] * staged.scale - _WALL_OFFSET * leaf
+    else:
+        # The filter numbers its cubes from the origin, and larger numbers than these are no longer exact.
+        reach = np.abs(staged.centre).max() + staged.scale
+        require(reach / leaf < limits.MAX_LEAVES_FROM_ORIGIN, f"a leaf of {leaf:g} is too small for a mesh this large")
     points = merge_filtered(_hits_by_camera(staged, settings.resolution), leaf, origin)
     require(len(points), "no ray meets the mesh: its parts are too thin, or too far apart for their size")
     return points

@@ -1,0 +1,41 @@
+"""The choice between float32 and float64 coordinates."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from voxproof import limits
+from voxproof.errors import VoxproofError
+
+# float32 is enough when it moves no coordinate by more than this share of the cloud's longest side.
+ROUNDING_TOLERANCE = 1e-5
+
+
+def check_magnitude(coordinates: NDArray[np.float64]) -> None:
+    """Refuse finite coordinates that are too large to compute with."""
+    largest = max(coordinates.max(), -coordinates.min())
+    if largest > limits.MAX_COORDINATE:
+        raise VoxproofError(f"a coordinate of {largest:.3g} is over the limit of {limits.MAX_COORDINATE:g}")
+
+
+def narrowest(array: NDArray[Any]) -> NDArray[np.floating]:
+    """Finite (N, 3) numbers as contiguous float32, or as float64 where float32 would lose detail."""
+    if np.can_cast(array.dtype, np.float32):
+        return np.ascontiguousarray(array, np.float32)
+    wide = np.ascontiguousarray(array, np.float64)
+    check_magnitude(wide)
+    narrow = wide.astype(np.float32)
+    longest_side = max(np.ptp(axis) for axis in wide.T)
+    if 0 < longest_side < limits.MIN_EXTENT:
+        raise VoxproofError(f"a size of {longest_side:.3g} is under the limit of {limits.MIN_EXTENT:g}")
+    return narrow if np.abs(wide - narrow).max() <= ROUNDING_TOLERANCE * longest_side else wide
+
+
+def turned(points: NDArray[np.floating], rotation: NDArray[np.float64]) -> NDArray[np.floating]:
+    """(N, 3) points turned about the origin. They become float64 if a far coordinate would swamp the near ones."""
+    if np.array_equal(rotation, np.eye(3)):
+        return points
+    if np.array_equal(rotation, rotation.round()):  # Swapping axes rounds nothing.
+        return points @ rotation.T.astype(points.dtype)
+    return narrowest(points @ rotation.T)
