@@ -137,7 +137,7 @@ def _append(tally: Path, count: int) -> int:
 def _trim(size: float) -> None:
     """Delete the entries of older releases, and then the least recently used until the rest fit in `size` bytes."""
     entries = sorted(_entries())
-    total, emptied = sum(entry.size for entry in entries), set()
+    total, emptied = sum(entry.size for entry in entries), set[Path]()
     for entry in entries:
         if entry.current and total <= size:
             break

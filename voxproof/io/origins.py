@@ -96,7 +96,7 @@ def _read(path: Path) -> dict[str, tuple[_Place, str]]:
     """For each output, the latest word on where its source was and which hash it had."""
     with errors_about(path):
         lines = path.read_bytes().splitlines() if path.exists() else []
-    recorded = {}
+    recorded: dict[str, tuple[_Place, str]] = {}
     for line in lines:
         with suppress(ValueError, KeyError, TypeError, AttributeError):
             entry = json.loads(line)
