@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -68,3 +69,14 @@ def test_kernels_and_the_cache_do_without_a_folder_to_write_in(tmp_path):
     environment = {"HOME": str(blocked), "PATH": os.environ["PATH"]}
     done = subprocess.run([sys.executable, tmp_path / "mine.py"], env=environment, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("b'\\x00\\x00' 0\n", "")
+
+
+def test_every_module_with_kernels_loads_where_numba_cannot_keep_them():
+    package = Path(cache.__file__).parent
+    modules = [
+        ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        for path in package.rglob("*.py")
+        if "cache=" in path.read_text(encoding="utf-8")
+    ]
+    environment = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    subprocess.run([sys.executable, "-c", f"import {', '.join(modules)}"], env=environment, check=True)

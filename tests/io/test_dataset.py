@@ -288,3 +288,14 @@ def test_tables_that_are_no_clouds_are_no_objects(tmp_path):
 def test_the_stratified_hold_out_is_that_of_release_0_2_0(tmp_path):
     tree(tmp_path, numbered("a/{}.off", 13) + numbered("b/{}.off", 6) + numbered("c/{}.off", 2))
     assert keys(index(tmp_path, stratified=True))[1:] == [["a/4", "b/4"], ["a/0", "a/11", "a/12", "b/0", "c/1"]]
+
+
+def test_text_clouds_are_objects_but_notes_lists_and_buffers_are_not(tmp_path, caplog):
+    tree(tmp_path, ["bed/scene.gltf", "bed/buffer.bin", "bed/2.pcd", "chair/000001.bin"])
+    (tmp_path / "chair/chair_0001.txt").write_text("0.1,0.2,0.3,0,0,1\n" * 1000)
+    (tmp_path / "chair/README.txt").write_text("1 2 3\n")
+    (tmp_path / "bed/2.txt").write_text("1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n")
+    (tmp_path / "train.txt").write_text("chair/chair_0001.txt 0\n")
+    assert index(tmp_path).keys == {"bed/scene", "bed/2", "chair/000001", "chair/chair_0001"}
+    assert len(find_files(tmp_path)) == 4
+    assert not caplog.messages

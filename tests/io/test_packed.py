@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from voxproof.errors import VoxproofError
-from voxproof.io import SUFFIXES, index, index_unlabelled, packed
+from voxproof.io import index, index_unlabelled, packed
 from voxproof.scan.loading import load_cloud
 
 CLOUDS = np.random.default_rng(0).normal(size=(30, 16, 3)).astype(np.float32)
@@ -72,7 +72,6 @@ def test_an_npz_has_z_up(tmp_path, arrays):
     assert np.array_equal(points(items), CLOUDS)
 
 
-@pytest.mark.skipif(".txt" not in SUFFIXES, reason="no reader")
 def test_the_resampled_layout_follows_its_lists(tmp_path):
     for name, cloud in zip(("night_stand_0001", "night_stand_0002", "cup_0001"), STORED, strict=False):
         (tmp_path / name[:-5]).mkdir(exist_ok=True)

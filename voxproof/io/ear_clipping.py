@@ -1,10 +1,11 @@
 """Triangles from polygons of any shape. Importing this module loads Numba."""
 
 import numpy as np
-from numba import njit
+
+from voxproof.jit import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def triangulate(vertices: np.ndarray, sizes: np.ndarray, indices: np.ndarray, triangles: int) -> np.ndarray:
     """Clip ears. A polygon of n corners gives n - 2 triangles with its winding, even if it crosses itself."""
     faces = np.empty((triangles, 3), np.int32)
@@ -34,7 +35,7 @@ def triangulate(vertices: np.ndarray, sizes: np.ndarray, indices: np.ndarray, tr
     return faces
 
 
-@njit(cache=True)
+@kernel
 def _flatten(vertices: np.ndarray, polygon: np.ndarray) -> np.ndarray:
     """The polygon seen anticlockwise along the axis from which it looks largest."""
     origin = vertices[polygon[0]]
@@ -55,14 +56,14 @@ def _flatten(vertices: np.ndarray, polygon: np.ndarray) -> np.ndarray:
     return outline
 
 
-@njit(cache=True)
+@kernel
 def _turn(outline: np.ndarray, a: int, b: int, c: int) -> float:
     """Positive for a left turn."""
     x, y = outline[a, 0], outline[a, 1]
     return (outline[b, 0] - x) * (outline[c, 1] - y) - (outline[b, 1] - y) * (outline[c, 0] - x)
 
 
-@njit(cache=True)
+@kernel
 def _is_ear(outline: np.ndarray, following: np.ndarray, a: int) -> bool:
     b = following[a]
     c = following[b]

@@ -11,7 +11,7 @@ from voxproof.io.files import AMBIGUOUS_SUFFIXES, SUFFIXES
 
 _NOTE = re.compile(r"(?:read_?me|licen[cs]e|copying|changelog|citation)(?:\.\w+)?", re.IGNORECASE)
 _DESCRIPTIONS = (".txt", ".csv", ".tsv", ".md", ".rst", ".pdf", ".json", ".yaml", ".yml", ".xlsx")
-_MATERIALS = (".mtl", ".bin", ".png", ".jpg", ".jpeg")
+_COMPANIONS = {".obj": (".mtl", ".png", ".jpg", ".jpeg"), ".gltf": (".bin", ".png", ".jpg", ".jpeg")}
 _NUMBER = re.compile(rb"""(?<![^\s,;|"'])[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![^\s,;|"'])""")
 _FILE_NAME = re.compile("|".join(map(re.escape, SUFFIXES)).encode(), re.IGNORECASE)
 _SAMPLE_BYTES = 4096
@@ -28,12 +28,12 @@ def sort_out(folder: str, names: Sequence[str], top: bool) -> tuple[list[str], l
     parts = {name: os.path.splitext(name.lower()) for name in names}  # noqa: PTH122 (a Path for each file is slow)
     certain = {name for name, (_, suffix) in parts.items() if suffix in SUFFIXES and suffix not in AMBIGUOUS_SUFFIXES}
     stems = {parts[name][0] for name in certain}
-    textured = any(parts[name][1] in (".obj", ".gltf") for name in certain)
+    companions = {suffix for name in certain for suffix in _COMPANIONS.get(parts[name][1], ())}
     objects, unknown = [], []
     for name, (stem, suffix) in parts.items():
         if name in certain:
             objects.append(name)
-        elif _NOTE.fullmatch(name) or (textured and suffix in _MATERIALS) or (stem in stems and suffix != ".csv"):
+        elif _NOTE.fullmatch(name) or suffix in companions or (stem in stems and suffix != ".csv"):
             continue  # `a.txt` beside `a.pcd` is its pose or its labels.
         elif suffix in SUFFIXES and _may_be_cloud(Path(folder + name), suffix):
             objects.append(name)
