@@ -1,0 +1,142 @@
+"""Cutting a surface into pieces at depth steps and concave creases."""
+
+import math
+
+import numpy as np
+
+from voxproof.jit import fast_kernel, kernel
+from voxproof.segment.surface import Floats, Graph, Numbers
+
+# Neighbours that are more sample spacings apart than this lie across a depth step.
+STEP = 3.5
+# How much two normals must lean towards each other across a crease: about the angle between them, in radians.
+CREASE = 0.45
+# Fewer samples than this, ringed by creases, are a wrinkle of whatever is next to them.
+CORE = 25
+_GROWTH_ROUNDS = 12
+
+
+def cut(graph: Graph, at_creases: bool) -> Numbers:
+    """A number for each sample: its piece's, from 1 up.
+
+    Two convex objects that touch always meet in a concave crease, while an object's own edges are mostly convex. So
+    the samples on creases are set aside, the rest fall into connected cores, and the cores then grow back.
+    """
+    everything = np.ones(len(graph.points), bool)
+    links = _links(graph.points, graph.normals, graph.spacing, graph.near, STEP)
+    if not at_creases:
+        return _components(links, everything, 1)
+    smooth = _concavity(graph.points, graph.normals, graph.spacing, graph.far, STEP) < CREASE
+    numbers = _components(links, smooth, CORE)
+    _grow(links, numbers, _GROWTH_ROUNDS)
+    # What no core reached is an object that is all creases, as a small or intricate one is.
+    rest = _components(links, numbers == 0, 1)
+    return np.where(rest > 0, rest + numbers.max(), numbers)
+
+
+def contacts(graph: Graph, numbers: Numbers) -> tuple[np.ndarray, np.ndarray]:
+    """For each two pieces, how many pairs of samples touch, and in how many the first hides the second."""
+    touching, hiding = np.zeros((2, numbers.max() + 1, numbers.max() + 1), np.int32)
+    _count_contacts(graph.points, graph.spacing, graph.far, numbers, touching, hiding)
+    return touching + touching.T, hiding
+
+
+@fast_kernel
+def _links(points: Floats, normals: Floats, spacing: Floats, near: Numbers, step: float) -> Numbers:
+    """`near`, without the neighbours across a depth step. A slope that both samples lie on is no step."""
+    links = np.full(near.shape, -1, np.int32)
+    for i in range(len(points)):
+        for k in range(near.shape[1]):
+            j = near[i, k]
+            if j < 0:
+                continue
+            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            unit = min(spacing[i], spacing[j])
+            apart = (x * x + y * y + z * z) / (step * unit) ** 2
+            if apart < 1:
+                links[i, k] = j
+            elif apart < 4:
+                off_mine = abs(x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2])
+                off_theirs = abs(x * normals[j, 0] + y * normals[j, 1] + z * normals[j, 2])
+                if min(off_mine, off_theirs) > 0 and max(off_mine, off_theirs) < 0.6 * unit:
+                    links[i, k] = j
+    return links
+
+
+@fast_kernel
+def _concavity(points: Floats, normals: Floats, spacing: Floats, far: Numbers, step: float) -> Floats:
+    """The most that any neighbour's normal leans towards each sample's own. A sample without a normal gets 1."""
+    result = np.zeros(len(points), np.float32)
+    for i in range(len(points)):
+        if normals[i, 0] == 0 and normals[i, 1] == 0 and normals[i, 2] == 0:
+            result[i] = 1
+            continue
+        for k in range(far.shape[1]):
+            j = far[i, k]
+            if j < 0 or (normals[j, 0] == 0 and normals[j, 1] == 0 and normals[j, 2] == 0):
+                continue
+            x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+            apart = math.sqrt(x * x + y * y + z * z)
+            if 0 < apart < 2.5 * step * spacing[i]:
+                mine = x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2]
+                theirs = x * normals[j, 0] + y * normals[j, 1] + z * normals[j, 2]
+                result[i] = max(result[i], (mine - theirs) / apart)
+    return result
+
+
+@kernel
+def _root(parents: Numbers, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@kernel
+def _components(links: Numbers, allowed: np.ndarray, least: int) -> Numbers:
+    """Number the connected sets of at least `least` allowed samples. The others get 0."""
+    parents = np.arange(len(links), dtype=np.int32)
+    for i in range(len(links)):
+        for k in range(links.shape[1] if allowed[i] else 0):
+            j = links[i, k]
+            if j >= 0 and allowed[j] and parents[i] != parents[j]:
+                a, b = _root(parents, i), _root(parents, j)
+                parents[max(a, b)] = min(a, b)
+    sizes, numbers, count = np.zeros(len(links), np.int32), np.zeros(len(links), np.int32), 0
+    for i in range(len(links)):
+        parents[i] = parents[parents[i]]  # A parent has the lower index, so it points at its root already.
+        sizes[parents[i]] += allowed[i]
+    for i in range(len(links)):
+        if parents[i] == i and sizes[i] >= least:
+            count += 1
+            numbers[i] = count
+        else:
+            numbers[i] = numbers[parents[i]]
+    return numbers
+
+
+@kernel
+def _grow(links: Numbers, numbers: Numbers, rounds: int) -> None:
+    waiting = np.flatnonzero(numbers == 0)
+    for _ in range(rounds):
+        taken = np.zeros(len(waiting), np.int32)
+        for place, i in enumerate(waiting):
+            for k in range(links.shape[1]):
+                if links[i, k] >= 0 and numbers[links[i, k]]:
+                    taken[place] = numbers[links[i, k]]
+                    break
+        numbers[waiting] = taken
+        waiting = waiting[taken == 0]
+
+
+@fast_kernel
+def _count_contacts(
+    points: Floats, spacing: Floats, far: Numbers, numbers: Numbers, touching: np.ndarray, hiding: np.ndarray
+) -> None:
+    for i in range(len(points)):
+        for k in range(far.shape[1]):
+            j = far[i, k]
+            if j >= 0 and numbers[i] != numbers[j]:
+                x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
+                touching[numbers[i], numbers[j]] += x * x + y * y + z * z < (6 * spacing[i]) ** 2
+                hiding[numbers[i], numbers[j]] += z > 2 * spacing[i]
