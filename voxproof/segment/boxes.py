@@ -53,8 +53,8 @@ def upright_box(points: NDArray[np.floating], turn: NDArray[np.floating], floor:
         reach: A box that ends within this of the plane is extended down to it.
     """
     turn = turn.astype(float)
-    upright = spaced(points, 2000) @ turn.T
-    along = _DIRECTIONS @ spaced(upright, 400)[:, :2].T
+    upright = spaced(points, 1500) @ turn.T
+    along = (_DIRECTIONS @ spaced(upright, 250)[:, :2].T).astype(np.float32)
     along.sort(axis=1)
     skipped = along.shape[1] // 100
     widths = (along[:, -1 - skipped] - along[:, skipped]).reshape(2, -1)

@@ -7,21 +7,22 @@ import numpy as np
 from voxproof.segment.surface import Floats, Patches
 
 _TRIED = 40
+_GOLDEN = np.arange(2000) * (math.sqrt(5) - 1) / 2 % 1
 _PITCHES = np.radians(np.arange(-10, 61, 7))
 _LEVEL_CAMERA = np.stack([0 * _PITCHES, -np.cos(_PITCHES), -np.sin(_PITCHES)], axis=1).astype(np.float32)
 
 
 def spaced(rows: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` rows, evenly spread, and in step with no image's width."""
-    if len(rows) <= count:
-        return rows
-    return rows[(np.arange(count) * 0.6180339887 % 1 * len(rows)).astype(np.intp)]
+    """At most `count` rows (up to 2,000), evenly spread, and in step with no image's width."""
+    return rows if len(rows) <= count else rows.take((_GOLDEN[:count] * len(rows)).astype(np.intp), axis=0)
 
 
 def fit_plane(points: Floats, side: Floats) -> tuple[Floats, float, float]:
     """The least-squares plane: its normal on the side of `side`, its offset, and the points' lesser spread in it."""
-    centre = points.mean(axis=0)
-    variances, axes = np.linalg.eigh((points - centre).T @ (points - centre) / len(points))
+    across = points.T.copy()  # NumPy is slow along an axis of three.
+    centre = across.mean(axis=1)
+    across -= centre[:, None]
+    variances, axes = np.linalg.eigh(across @ across.T / len(points))
     normal = axes[:, 0] * math.copysign(1, axes[:, 0] @ side)
     return normal, float(normal @ centre), math.sqrt(max(variances[1], 0))
 
@@ -81,4 +82,4 @@ def _filling_plane(patches: Patches) -> Floats | None:
     heights, down = points @ normal - offset, points[:, 1] / points[:, 2]
     hidden = np.mean(heights[down >= np.quantile(down, 0.85)] > 0.15 * -offset)
     close, overhead = np.median(points[on[best], 2]) < 1.3, normal[2] < -0.95
-    return normal if hidden < 0.3 and (close or overhead) else None
+    return normal if (close and hidden < 0.3) or (overhead and hidden < 0.1) else None

@@ -1,7 +1,5 @@
 """Putting pieces together into objects, and dropping those that are none."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from voxproof.jit import fast_kernel
@@ -14,35 +12,49 @@ from voxproof.segment.surface import Floats, Graph, Numbers
 SMALLEST = {"table": 35, "room": 120}
 _CRUMB = 8
 _MOST_PIECES = 1000
-FRAGMENT = 0.08
-INSIDE = 0.8
-FLUSH = 0.7
+_MOST_PAIRS = 200
+# Metres. Two pieces that are further apart are not the ends of one object.
+_WIDEST_COVER = 0.25
 
 
-@dataclass
 class _Pieces:
     """`low` and `high` (P, 9) are each piece's extent along `COMPASS` and up. Piece 0 is what belongs to none."""
 
-    graph: Graph
-    numbers: Numbers
-    along: Floats
-    sizes: np.ndarray
-    low: Floats
-    high: Floats
+    def __init__(self, graph: Graph, numbers: Numbers, turn: Floats) -> None:
+        self.graph, self.turn, self.surface = graph, turn, (graph.points, graph.normals)
+        self.along = graph.points @ np.column_stack([turn[:2].T @ COMPASS, turn[2]])
+        self.margin = 1.5 * float(graph.spacing.mean())
+        self.renumber(numbers)
 
-    def some(self, piece: int, count: int = 64) -> np.ndarray:
-        return spaced(np.flatnonzero(self.numbers == piece), count)
+    def renumber(self, numbers: Numbers) -> None:
+        self.numbers = _by_size(numbers, _CRUMB)
+        self.sizes = np.bincount(self.numbers)
+        self.low, self.high = (np.full((len(self.sizes), 9), start, np.float32) for start in (1e9, -1e9))
+        _extents(self.along, self.numbers, self.low, self.high)
+        self._some: dict[int, np.ndarray] = {}
+
+    def gaps(self) -> Floats:
+        """How far apart each two pieces' extents are, (P, P). It is negative where they overlap."""
+        gaps = (self.low[:, None] - self.high).max(axis=2)
+        return np.maximum(gaps, gaps.T)
+
+    def flatness(self, piece: int) -> float:
+        """The largest share of a piece that faces one way."""
+        normals = self.graph.normals[self.some(piece)]
+        return float((normals @ normals.T > 0.985).mean(axis=1).max())
+
+    def some(self, piece: int) -> np.ndarray:
+        if piece not in self._some:
+            self._some[piece] = spaced(np.flatnonzero(self.numbers == piece), 48)
+        return self._some[piece]
 
 
 def group(graph: Graph, numbers: Numbers, support: Support) -> Numbers:
     """From each sample's piece to its object. Objects count from 1, the largest first, and 0 is none."""
-    numbers = _by_size(numbers, _CRUMB)
-    if not numbers.any():
-        return numbers
-    along = graph.points @ np.column_stack([support.turn[:2].T @ COMPASS, support.up])
-    pieces = _measure(graph, numbers, along)
-    owners = _owners(pieces, support)
-    pieces = _measure(graph, owners[numbers], along)
+    pieces = _Pieces(graph, numbers, support.turn)
+    if support.scene == "table":
+        pieces.renumber(_rejoined(pieces)[pieces.numbers])
+    pieces.renumber(_absorbed(pieces, support)[pieces.numbers])
     return _by_size(pieces.numbers * _are_objects(pieces, support)[pieces.numbers], SMALLEST[support.scene])
 
 
@@ -53,13 +65,6 @@ def _by_size(numbers: Numbers, least: int) -> Numbers:
     renamed = np.zeros(len(sizes), np.int32)
     renamed[order] = np.arange(1, len(order) + 1)
     return renamed[numbers]
-
-
-def _measure(graph: Graph, numbers: Numbers, along: Floats) -> _Pieces:
-    sizes = np.bincount(numbers)
-    low, high = (np.full((len(sizes), along.shape[1]), start, np.float32) for start in (1e9, -1e9))
-    _extents(along, numbers, low, high)
-    return _Pieces(graph, numbers, along, sizes, low, high)
 
 
 @fast_kernel
@@ -85,59 +90,104 @@ def _count_inside(along: Floats, numbers: Numbers, low: Floats, high: Floats, st
     return inside / np.maximum(tried, 1)
 
 
-def _owners(pieces: _Pieces, support: Support) -> Numbers:
-    """The piece that each piece is a part of, which may be itself. Pieces come in order of size."""
-    sizes, table = pieces.sizes, support.scene == "table"
-    touching, hiding = contacts(pieces.graph, pieces.numbers)
-    margin = 1.5 * float(pieces.graph.spacing.mean())
-    low, high = pieces.low - margin, pieces.high + margin
-    if not table:
-        low[:, -1] = -1e9  # A leg belongs to the seat above it.
-    inside = _count_inside(pieces.along, pieces.numbers, low, high, 3)
-    owners = np.arange(len(sizes), dtype=np.int32)
-    for piece in range(2, len(sizes)):
-        larger = slice(1, piece)
-        other = 1 + int(np.argmax(touching[piece, larger]))
-        if table and touching[piece, other] and sizes[piece] < max(FRAGMENT * sizes[other], SMALLEST["table"]):
-            if not _stands_on(pieces, piece, other, margin):
-                owners[piece] = owners[other]
-                continue
-        # The inside of a cup, or what shows of a chair beyond its own seat.
-        other = 1 + int(np.argmax(inside[piece, larger]))
-        if inside[piece, other] > INSIDE and (table or sizes[piece] < SMALLEST["room"]):
-            if not table or _lines(pieces, piece, other, margin):
-                owners[piece] = owners[other]
-                continue
-        if table and sizes[piece] >= SMALLEST["table"] / 2:
-            covers = 1 + np.flatnonzero(hiding[1:, piece] > 5)
-            for other in 1 + np.flatnonzero((hiding[covers, larger] > 5).any(axis=0)):
-                if touching[piece, other] < 10 and _continues(pieces, piece, other, margin):
-                    owners[piece] = owners[other]
-                    break
+def _rejoined(pieces: _Pieces) -> Numbers:
+    """Join the inside of a vessel to its outside, and the two ends of an object whose middle is hidden.
+
+    Either way both pieces are equally tall. Returns the piece that each now belongs to.
+    """
+    touching, tops = contacts(pieces.graph, pieces.numbers), pieces.high[:, -1]
+    gaps = pieces.gaps()
+    large = pieces.sizes >= SMALLEST["table"] / 2
+    large[0] = False
+    likely = (np.abs(tops[:, None] - tops) < 3 * pieces.margin) & (gaps < _WIDEST_COVER) & large[:, None] & large
+    owners = np.arange(len(tops), dtype=np.int32)
+    pairs = np.argwhere(np.triu(likely, 1))[:_MOST_PAIRS]
+    hollows = {piece: _hollow(pieces, piece) for piece in np.unique(pairs).tolist()}
+    for a, b in pairs.tolist():
+        vessel = _surrounds(pieces, a, hollows[b]) or _surrounds(pieces, b, hollows[a])
+        if vessel or (touching[a, b] < 10 and _flush(pieces, a, b) and _hidden_between(pieces, a, b)):
+            owners[owners == max(owners[a], owners[b])] = min(owners[a], owners[b])
     return owners
 
 
-def _stands_on(pieces: _Pieces, piece: int, other: int, margin: float) -> bool:
-    """Whether a small piece is a thing of its own, on top of a large one."""
-    on_top = pieces.low[piece, -1] > pieces.high[other, -1] - 3 * margin
-    return bool(on_top and pieces.sizes[piece] > 3 * SMALLEST["table"])
+def _hollow(pieces: _Pieces, piece: int) -> tuple[Floats, float] | None:
+    """The level position and the radius of the upright axis that a concave piece curves round."""
+    points, normals = (each[pieces.some(piece)] @ pieces.turn[:2].T for each in pieces.surface)
+    steps, turns = points - points.mean(axis=0), normals - normals.mean(axis=0)
+    bend = np.vdot(steps, turns)
+    if bend >= -0.6 * np.linalg.norm(steps) * np.linalg.norm(turns) or np.mean(turns**2) < 0.04:
+        return None
+    centre = points.mean(axis=0) - normals.mean(axis=0) * np.vdot(steps, steps) / bend
+    return centre, float(np.linalg.norm(points - centre, axis=1).max())
 
 
-def _lines(pieces: _Pieces, piece: int, other: int, margin: float) -> bool:
-    return True
-
-
-def _continues(pieces: _Pieces, piece: int, other: int, margin: float) -> bool:
-    """Whether two pieces, with something in front between them, are faces that run on behind it."""
-    if abs(pieces.high[piece, -1] - pieces.high[other, -1]) > 3 * margin:
+def _surrounds(pieces: _Pieces, piece: int, hollow: tuple[Floats, float] | None) -> bool:
+    """Whether a piece lies round another's hollow."""
+    if hollow is None:
         return False
-    mine, theirs = pieces.some(piece), pieces.some(other)
-    points, normals = pieces.graph.points, pieces.graph.normals
-    steps, means = points[mine, None] - points[theirs], normals[mine, None] + normals[theirs]
+    centre, radius = hollow
+    others = np.linalg.norm(pieces.graph.points[pieces.some(piece)] @ pieces.turn[:2].T - centre, axis=1)
+    return bool(np.mean(others < 1.25 * radius + 2 * pieces.margin) > 0.8)
+
+
+def _flush(pieces: _Pieces, a: int, b: int) -> bool:
+    """Whether the faces of two pieces lie in the same planes."""
+    (points, normals), mine, theirs = pieces.surface, pieces.some(a), pieces.some(b)
     alike = normals[mine] @ normals[theirs].T > 0.95
-    flush = alike & (np.abs(np.vecdot(steps, means)) < margin + 0.06 * np.linalg.norm(steps, axis=2))
+    if alike.any(axis=0).mean() < 0.4:
+        return False
+    steps, means = points[mine, None] - points[theirs], normals[mine, None] + normals[theirs]
+    flush = alike & (np.abs(np.vecdot(steps, means)) < pieces.margin + 0.08 * np.sqrt(np.vecdot(steps, steps)))
     shares = [np.mean(flush.sum(axis) > 0.35 * np.maximum(alike.sum(axis), 3)) for axis in (0, 1)]
-    return bool(min(shares) > FLUSH - 0.3 and max(shares) > FLUSH)
+    return bool(min(shares) > 0.4 and max(shares) > 0.7)
+
+
+def _hidden_between(pieces: _Pieces, a: int, b: int) -> bool:
+    """Whether some third piece hides the way from the middle of one piece to that of another."""
+    points, numbers = pieces.graph.points[::5], pieces.numbers[::5]
+    start, end = (pieces.graph.points[pieces.some(piece)].mean(axis=0) for piece in (a, b))
+    way = np.linspace(start, end, 12)
+    ranges, way_ranges = np.sqrt(np.vecdot(points, points)), np.sqrt(np.vecdot(way, way))
+    cosines = (way / way_ranges[:, None]) @ points.T / ranges
+    met = cosines.argmax(axis=1)
+    seen = cosines.max(axis=1) > np.cos(3 * pieces.margin / way_ranges)
+    own = (numbers[met] == a) | (numbers[met] == b)
+    covered = seen & ~own & (ranges[met] < way_ranges)
+    return bool(covered.any() and np.mean(covered | (seen & own)) > 0.9)
+
+
+def _absorbed(pieces: _Pieces, support: Support) -> Numbers:
+    """Join each piece to a larger one that it lies within, or is a part of. Pieces come in order of size."""
+    sizes, table = pieces.sizes, support.scene == "table"
+    low, high = pieces.low - pieces.margin, pieces.high + pieces.margin
+    if not table:
+        low[:, -1] = -1e9  # A leg belongs to the seat above it.
+    inside, gaps = _count_inside(pieces.along, pieces.numbers, low, high, 3), pieces.gaps()
+    touching = contacts(pieces.graph, pieces.numbers)
+    owners = np.arange(len(sizes), dtype=np.int32)
+    for piece in range(2, len(sizes)):
+        around = 1 + int(np.argmax(inside[piece, 1:piece]))
+        beside = 1 + int(np.argmax(touching[piece, 1:piece] - gaps[piece, 1:piece]))
+        if inside[piece, around] > 0.8 and sizes[piece] < 0.5 * sizes[around]:
+            owners[piece] = owners[around]
+        elif table and gaps[piece, beside] < 3 * pieces.margin:
+            floor = support.floor or 0
+            if _is_part(pieces, piece, beside, touching[piece, beside] > 0, floor + 3 * support.noise):
+                owners[piece] = owners[beside]
+    return owners
+
+
+def _is_part(pieces: _Pieces, piece: int, other: int, touches: bool, ground: float) -> bool:
+    """Whether a piece is a crumb, a handle or a head of the larger one beside it. `ground` is just above the plane."""
+    size, bottom = pieces.sizes[piece], pieces.low[piece, -1]
+    if touches and size < 2 * SMALLEST["table"]:
+        return True
+    on_top = bottom > pieces.high[other, -1] - 2 * pieces.margin
+    if size < 0.12 * pieces.sizes[other] and bottom > ground and not on_top:
+        return True
+    # Things are stacked on flat faces. One rounded piece that is held aloft by another is a part of it.
+    aloft = max(bottom, pieces.low[other, -1]) > ground
+    return bool(aloft and max(pieces.flatness(piece), pieces.flatness(other)) < 0.3)
 
 
 def _are_objects(pieces: _Pieces, support: Support) -> np.ndarray:

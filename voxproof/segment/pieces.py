@@ -8,11 +8,11 @@ from voxproof.jit import fast_kernel, kernel
 from voxproof.segment.surface import Floats, Graph, Numbers
 
 # Neighbours that are more sample spacings apart than this lie across a depth step.
-STEP = 3.5
+_STEP = 2.8
 # How much two normals must lean towards each other across a crease: about the angle between them, in radians.
-CREASE = 0.45
+_CREASE = 0.45
 # Fewer samples than this, ringed by creases, are a wrinkle of whatever is next to them.
-CORE = 25
+_CORE = 25
 _GROWTH_ROUNDS = 12
 
 
@@ -23,22 +23,22 @@ def cut(graph: Graph, at_creases: bool) -> Numbers:
     the samples on creases are set aside, the rest fall into connected cores, and the cores then grow back.
     """
     everything = np.ones(len(graph.points), bool)
-    links = _links(graph.points, graph.normals, graph.spacing, graph.near, STEP)
+    links = _links(graph.points, graph.normals, graph.spacing, graph.near, _STEP)
     if not at_creases:
         return _components(links, everything, 1)
-    smooth = _concavity(graph.points, graph.normals, graph.spacing, graph.far, STEP) < CREASE
-    numbers = _components(links, smooth, CORE)
+    smooth = _concavity(graph.points, graph.normals, graph.spacing, graph.far, _STEP) < _CREASE
+    numbers = _components(links, smooth, _CORE)
     _grow(links, numbers, _GROWTH_ROUNDS)
     # What no core reached is an object that is all creases, as a small or intricate one is.
     rest = _components(links, numbers == 0, 1)
     return np.where(rest > 0, rest + numbers.max(), numbers)
 
 
-def contacts(graph: Graph, numbers: Numbers) -> tuple[np.ndarray, np.ndarray]:
-    """For each two pieces, how many pairs of samples touch, and in how many the first hides the second."""
-    touching, hiding = np.zeros((2, numbers.max() + 1, numbers.max() + 1), np.int32)
-    _count_contacts(graph.points, graph.spacing, graph.far, numbers, touching, hiding)
-    return touching + touching.T, hiding
+def contacts(graph: Graph, numbers: Numbers) -> np.ndarray:
+    """For each two pieces, how many pairs of their samples touch."""
+    touching = np.zeros((numbers.max() + 1, numbers.max() + 1), np.int32)
+    _count_contacts(graph.points, graph.spacing, graph.far, numbers, touching)
+    return touching + touching.T
 
 
 @fast_kernel
@@ -77,7 +77,7 @@ def _concavity(points: Floats, normals: Floats, spacing: Floats, far: Numbers, s
                 continue
             x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
             apart = math.sqrt(x * x + y * y + z * z)
-            if 0 < apart < 2.5 * step * spacing[i]:
+            if 0 < apart < 3 * step * spacing[i]:
                 mine = x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2]
                 theirs = x * normals[j, 0] + y * normals[j, 1] + z * normals[j, 2]
                 result[i] = max(result[i], (mine - theirs) / apart)
@@ -130,13 +130,10 @@ def _grow(links: Numbers, numbers: Numbers, rounds: int) -> None:
 
 
 @fast_kernel
-def _count_contacts(
-    points: Floats, spacing: Floats, far: Numbers, numbers: Numbers, touching: np.ndarray, hiding: np.ndarray
-) -> None:
+def _count_contacts(points: Floats, spacing: Floats, far: Numbers, numbers: Numbers, touching: np.ndarray) -> None:
     for i in range(len(points)):
         for k in range(far.shape[1]):
             j = far[i, k]
             if j >= 0 and numbers[i] != numbers[j]:
                 x, y, z = points[j, 0] - points[i, 0], points[j, 1] - points[i, 1], points[j, 2] - points[i, 2]
                 touching[numbers[i], numbers[j]] += x * x + y * y + z * z < (6 * spacing[i]) ** 2
-                hiding[numbers[i], numbers[j]] += z > 2 * spacing[i]

@@ -108,7 +108,7 @@ def _separate(sampler: Sampler, support: Support, apart: bool) -> Numbers:
     clearance = support.clearance(samples)
     standing = samples @ plane[:3] + plane[3] > clearance
     for wall in support.walls:
-        standing &= samples @ wall[:3] + wall[3] > WALL * clearance
+        standing &= samples @ wall[:3] + wall[3] > 1.5 * clearance
     chosen, numbers = np.flatnonzero(standing), np.zeros(len(samples), np.int32)
     if len(chosen):
         graph = sampler.graph(chosen)
@@ -117,7 +117,6 @@ def _separate(sampler: Sampler, support: Support, apart: bool) -> Numbers:
         numbers[chosen] = group(graph, cut(graph, table and sensor_above and not apart), support)
     return sampler.spread(numbers, plane, 0.7 * clearance)
 
-WALL=1.5
 
 def _scene(frame: Frame, numbers: Numbers, support: Support) -> Scene:
     up, scale, origin = as_direction(support.up), METRES[frame.units], np.array(frame.origin)

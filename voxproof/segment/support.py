@@ -12,7 +12,7 @@ from voxproof.segment.surface import Floats, Patches
 NO_PLANE = "no supporting plane: no table or floor is in view"
 # Metres. Things on a table are lower than this, and furniture is higher.
 _TABLE_THINGS = 0.45
-_TABLE_DISTANCE = 1.8
+_TABLE_DISTANCE = 1.6
 _ANGLES = np.arange(8) * np.pi / 8
 COMPASS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
 """Level directions (2, 8). The least and greatest of some points along each outline them as a convex polygon."""
@@ -59,9 +59,11 @@ def find_support(patches: Patches, prior: Floats | None, scene: str) -> Support:
     cosines = patches.normals @ up
     level = (cosines if patches.from_camera else np.abs(cosines)) > 0.9
     if scene != "room" and (on := _table(patches, up, level)) is not None:
-        table = _describe(patches, "table", up, on)
-        if scene == "table" or _holds_small_things(patches, table, on):
-            return table
+        near = not patches.from_camera or patches.points[on, 2].mean() < _TABLE_DISTANCE
+        if scene == "table" or on.mean() > (0.15 if near else 0.6):
+            table = _describe(patches, "table", up, on)
+            if scene == "table" or _holds_small_things(patches, table, on):
+                return table
     if scene == "table":
         raise VoxproofError(NO_PLANE)
     room = _describe(patches, "room", up, _floor(patches, up, level))
@@ -138,23 +140,22 @@ def _describe(patches: Patches, scene: str, up: Floats, on: np.ndarray | None) -
 
 
 def _holds_small_things(patches: Patches, table: Support, on: np.ndarray) -> bool:
-    if table.floor is None or (table.distance or 0) > _TABLE_DISTANCE or on.mean() < 0.15:
-        return False
-    heights, along = patches.points @ table.up - table.floor, patches.points @ (table.turn[:2].T @ COMPASS)
+    """Whether the plane and what is on it are the frame's subject, and those things are low."""
+    heights, along = patches.points @ table.up - (table.floor or 0), patches.points @ (table.turn[:2].T @ COMPASS)
     things = (heights > patches.slack) & ((along > table.outline[0]) & (along < table.outline[1])).all(axis=1)
     for wall in table.walls:
         things &= patches.points @ wall[:3] + wall[3] > 2 * patches.slack
-    if not things.any():
-        return bool(on.mean() > 0.5)
-    return bool(np.mean(heights[things] > _TABLE_THINGS) < 0.15)
+    subject = np.mean(on | things) > (0.4 if patches.from_camera else 0.2)
+    return bool(subject and np.sum(heights[things] > _TABLE_THINGS) <= 0.15 * things.sum())
 
 
 def _walls(patches: Patches, turn: Floats, floor: float | None, scene: str) -> Floats:
     """Large upright planes with little behind them, and a room's ceiling."""
-    points, slack, up = patches.points, patches.slack, turn[2]
-    heights, cosines = points @ up, patches.normals @ up
+    points, normals, slack = (spaced(each, 1200) for each in (patches.points, patches.normals, patches.slack))
+    up = turn[2]
+    heights, cosines = points @ up, normals @ up
     free, walls = np.flatnonzero(np.abs(cosines) < 0.35), []
-    least_width, least_top = (0.6, 0.25) if scene == "table" else (0.8, 1.5)
+    least_top = 0.25 if scene == "table" else 1.5
     # A wall rises out of a camera's view, however low that ends.
     top_of_view = np.zeros(len(points), bool)
     if patches.from_camera:
@@ -164,10 +165,10 @@ def _walls(patches: Patches, turn: Floats, floor: float | None, scene: str) -> F
         seeds = spaced(free[high[free]], 24)
         if len(seeds) < 8:
             break
-        tried = patches.normals[seeds] - np.outer(cosines[seeds], up)
+        tried = normals[seeds] - np.outer(cosines[seeds], up)
         tried /= np.linalg.norm(tried, axis=1, keepdims=True)
         distances = tried @ points[free].T - np.vecdot(tried, points[seeds])[:, None]
-        alike = np.abs(tried @ patches.normals[free].T) > 0.85
+        alike = np.abs(tried @ normals[free].T) > 0.85
         on = (np.abs(distances) < slack[free]) & alike
         best = np.argmax(np.count_nonzero(on, axis=1))
         on, normal = on[best], tried[best]
@@ -183,8 +184,8 @@ def _walls(patches: Patches, turn: Floats, floor: float | None, scene: str) -> F
         across = points @ np.cross(up, normal)
         left, right = np.sort(across[members])[[len(members) // 30, -1 - len(members) // 30]]
         behind = np.count_nonzero((ahead < -3 * slack) & (across > left) & (across < right)) / len(members)
-        boundary = np.mean(ahead < -3 * slack) < 0.1
-        if right - left > least_width and behind < 0.4 and boundary and high[members].mean() > 0.03:
+        boundary = np.mean(ahead < -3 * slack) < 0.2
+        if right - left > 0.6 and behind < 0.4 and boundary and high[members].mean() > 0.03:
             walls.append([*normal, -offset])
     if scene == "room" and floor is not None:
         walls.append([*-up, floor + 2.2])

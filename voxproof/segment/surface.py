@@ -1,6 +1,7 @@
 """A frame's surface as the later steps see it, whether it came from an image or from loose points."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -26,7 +27,7 @@ class Patches:
     roughness: Floats
     from_camera: bool
 
-    @property
+    @cached_property
     def slack(self) -> Floats:
         """How far each may lie from a plane and still be part of it."""
         depth = self.points[:, 2] if self.from_camera else np.ones(len(self.points), np.float32)
