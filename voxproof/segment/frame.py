@@ -1,6 +1,7 @@
 """One frame of a sensor: a depth image or a cloud, in metres."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -33,8 +34,9 @@ class Frame:
         up: Roughly where up is, if that is known.
         units: The units of the source, in which results are given.
         origin: What was subtracted from the source's points, in metres, so that float32 keeps their detail.
-        name: What messages and results call the frame.
-        stem: The start of the names of the files that are saved for it.
+        file: The file or bag that it was read from.
+        index: Its place among the messages of a bag's topic, from 0.
+        time: The stamp of that message, in seconds.
 
     Example:
         `Frame.from_depth(depth, DepthCamera(525, 525, 319.5, 239.5))`
@@ -47,8 +49,20 @@ class Frame:
     up: Up | None = None
     units: str = "m"
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    name: str = "frame"
-    stem: str = "frame"
+    file: Path | None = None
+    index: int | None = None
+    time: float | None = None
+
+    @property
+    def name(self) -> str:
+        """What messages call the frame."""
+        return f"{self.file or 'frame'}{'' if self.index is None else f', frame {self.index}'}"
+
+    @property
+    def stem(self) -> str:
+        """How the names of the files that are saved for it begin."""
+        stem = Path(self.file or "frame").absolute().stem
+        return stem if self.index is None else f"{stem}-{self.index:06}"
 
     @classmethod
     def from_depth(cls, depth: Any, camera: DepthCamera, *, up: Up | None = None, units: str | None = None) -> Self:
@@ -149,9 +163,12 @@ def _size(shape: tuple[int, ...]) -> str:
 
 
 def _hints_of(cloud: Cloud) -> Hints:
-    """A PCD file's usual viewpoint, with no turn at all, says nothing about up."""
-    turned = cloud.up is None and cloud.viewpoint is not None and any(cloud.viewpoint[4:])
-    return Hints(units=cloud.units, up=quaternion_matrix(cloud.viewpoint[3:])[2] if turned else cloud.up)  # type: ignore[index]
+    up, pose = cloud.up, cloud.viewpoint
+    if pose is not None and not any(pose[5:]) and not pose[3]:
+        up = None  # PCL's camera drivers always write this half turn about x, wherever the camera points.
+    elif pose is not None and up is None and any(pose[4:]):
+        up = quaternion_matrix(pose[3:])[2]
+    return Hints(units=cloud.units, up=up)
 
 
 def _some_valid(points: NDArray[np.floating], otherwise: str) -> NDArray[np.floating]:
