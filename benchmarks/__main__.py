@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--data", type=Path, default=Path("data/modelnet10"), help="meshes, in class folders")
+    parser.add_argument("--frames", type=Path, default=Path("data/tabletop-frames/test"), help="depth images")
     parser.add_argument("--only", nargs="+", choices=results.GROUPS, default=list(results.GROUPS), help="these groups")
     parser.add_argument("--row", default="", metavar="TEXT", help="only the rows with this in their Work column")
     parser.add_argument("--cpu-time", action="store_true", help="count CPU time, for a machine that has other work")
@@ -35,7 +36,7 @@ def main() -> None:
 
     with TemporaryDirectory(prefix="voxproof-bench-") as scratch:
         os.environ["VOXPROOF_CACHE"] = str(Path(scratch, "cache"))
-        inputs, timed = Inputs(options.data.absolute(), Path(scratch)), 0
+        inputs, timed = Inputs(options.data.absolute(), Path(scratch), options.frames), 0
         for group in options.only:
             bench, start = Workspace(options.row, options.cpu_time), time.perf_counter()
             import_module(f"benchmarks.{group}").run(bench, inputs)

@@ -20,7 +20,8 @@ SMALL, LARGE = 2048, 1_000_000
 
 
 class Inputs:
-    def __init__(self, data: Path, scratch: Path) -> None:
+    def __init__(self, data: Path, scratch: Path, frames: Path) -> None:
+        self.frames = frames
         self._data, self._scratch, self._numbers = data, scratch, count()
         self._runs: dict[str, Path] = {}
 

@@ -14,6 +14,7 @@ GROUPS = {
     "training": "Training and inference",
     "sweeps": "Robustness sweeps",
     "classification": "Classification and start-up",
+    "frames": "Frames",
     "reports": "Reports and pictures",
 }
 GOAL = 2.0

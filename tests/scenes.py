@@ -100,7 +100,7 @@ ROOM = [
 def overlaps(found, true):
     """Each true object's best intersection over union with a found one."""
     return [
-        max((np.sum((found == b) & (true == a)) / np.sum((found == b) | (true == a)) for b in np.unique(found) if b))
+        max(np.sum((found == b) & (true == a)) / np.sum((found == b) | (true == a)) for b in np.unique(found) if b)
         for a in np.unique(true)
         if a
     ]

@@ -52,7 +52,9 @@ def draw_detection(found: Detection) -> Image.Image:
     height, width = view.depth.shape
     zoom = _WIDTH / max(width, height)
     size = (round(width * zoom), round(height * zoom))
-    picture = Image.fromarray(_painted(view)).resize((size[0] * _OVERSIZE, size[1] * _OVERSIZE), Image.Resampling.BICUBIC)
+    picture = Image.fromarray(_painted(view)).resize(
+        (size[0] * _OVERSIZE, size[1] * _OVERSIZE), Image.Resampling.BICUBIC
+    )
     draw, outlines = ImageDraw.Draw(picture, "RGBA"), []
     for each in found.objects:
         corners = view.project(each.box.corners * METRES[found.frame.units] - found.frame.origin)
@@ -115,7 +117,9 @@ def _painted(view: _View) -> np.ndarray:
     # Filling the holes keeps them out of the slopes.
     depth = view.depth[tuple(ndimage.distance_transform_edt(~valid, return_distances=False, return_indices=True))]
     nearness, blur = -np.log(depth.clip(1e-6)), max(view.depth.shape) / 400
-    down, across = (ndimage.gaussian_filter(np.clip(slope * view.focal, -4, 4), blur) for slope in np.gradient(nearness))
+    down, across = (
+        ndimage.gaussian_filter(np.clip(slope * view.focal, -4, 4), blur) for slope in np.gradient(nearness)
+    )
     facing = (0.35 * across + 0.6 * down + 0.72) / np.sqrt(across**2 + down**2 + 1)
     shadow = np.clip(14 * (ndimage.gaussian_filter(nearness, 4 * blur) - nearness), 0, 0.3)
     light = (0.6 + 0.45 * facing.clip(0, 1)) * (1 - shadow)

@@ -62,7 +62,7 @@ class DepthCamera:
             )
         # A depth camera's principal point is never far from the middle.
         require(
-            0.3 < (self.cx + 0.5) / width < 0.7 and 0.3 < (self.cy + 0.5) / height < 0.7 or self.size is not None,
+            (0.3 < (self.cx + 0.5) / width < 0.7 and 0.3 < (self.cy + 0.5) / height < 0.7) or self.size is not None,
             f"the camera's centre ({self.cx:g}, {self.cy:g}) does not suit an image of {width} × {height}; "
             'if the image is a crop, state its "width" and "height" in the camera',
         )
