@@ -15,28 +15,26 @@ _FRAMES = 8
 type Depths = list[tuple[np.ndarray, DepthCamera]]
 
 
-def plane_and_clusters(depth: np.ndarray, camera: DepthCamera) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Open3D's usual recipe: up, the thinned points above the plane, and their clusters.
+def _open3d_up(depth: np.ndarray, camera: DepthCamera, stride: int, leaf: float, trials: int) -> np.ndarray:
+    """Open3D's usual recipe: thin the cloud, remove a RANSAC plane, and cluster the rest with DBSCAN.
 
     It is spared the boxes, and carrying the clusters back to every pixel.
     """
     lens = open3d.camera.PinholeCameraIntrinsic(*depth.shape[::-1], camera.fx, camera.fy, camera.cx, camera.cy)
-    scale = 1 / (camera.depth_scale or 0.001)
-    cloud = open3d.geometry.PointCloud.create_from_depth_image(
-        open3d.geometry.Image(depth), lens, np.eye(4), scale, 3, 2
-    )
-    cloud = cloud.voxel_down_sample(0.005)
-    plane, inliers = cloud.segment_plane(0.01, 3, 100)
-    above = cloud.select_by_index(inliers, invert=True)
-    return plane[:3] * np.sign(plane[3]), np.asarray(above.points), np.asarray(above.cluster_dbscan(0.012, 5))
+    image, scale = open3d.geometry.Image(depth), 1 / (camera.depth_scale or 0.001)
+    cloud = open3d.geometry.PointCloud.create_from_depth_image(image, lens, depth_scale=scale, stride=stride)
+    cloud = cloud.voxel_down_sample(leaf)
+    plane, inliers = cloud.segment_plane(0.01, 3, trials)
+    cloud.select_by_index(inliers, invert=True).cluster_dbscan(leaf + 0.01, 5)
+    return plane[:3] * np.sign(plane[3])
 
 
 def _ours(depths: Depths) -> list[tuple[float, float, float]]:
     return [segment(Frame.from_depth(*each)).up for each in depths]
 
 
-def _theirs(depths: Depths) -> list[np.ndarray]:
-    return [plane_and_clusters(*each)[0] for each in depths]
+def _theirs(depths: Depths, stride: int, leaf: float, trials: int) -> list[np.ndarray]:
+    return [_open3d_up(*each, stride, leaf, trials) for each in depths]
 
 
 def run(bench: Workspace, inputs: Inputs) -> None:
@@ -47,8 +45,14 @@ def run(bench: Workspace, inputs: Inputs) -> None:
     paths = [paths[int(place)] for place in np.linspace(0, len(paths) - 1, _FRAMES)]
     depths = [(np.array(Image.open(path)), read_camera(path.with_suffix(".json"))) for path in paths]
     given = "{} frames of {} × {}".format(_FRAMES, *depths[0][0].shape[::-1])
-    peers = {"Open3D": partial(_theirs, depths)}
-    bench.compare("`segment`", given, partial(_ours, depths), peers, lambda a, b: np.vecdot(a, b).min() > 0.99)
+    # The second keeps one pixel in sixteen. It is shown as the least that Open3D can take, and sets no goal.
+    coarse = "Open3D, 1 cm cells"
+    peers = {
+        "Open3D, 5 mm cells": partial(_theirs, depths, 1, 0.005, 200),
+        coarse: partial(_theirs, depths, 4, 0.01, 100),
+    }
+    ours = partial(_ours, depths)
+    bench.compare("`segment`", given, ours, peers, lambda a, b: np.vecdot(a, b).min() > 0.99, {coarse: 0})
     if bench.wants(work := "`Detector.detect`, once loaded"):
         with Detector() as detector:
             detect = lambda: [detector.detect(Frame.from_depth(*each)) for each in depths]  # noqa: E731

@@ -26,6 +26,8 @@ _HOMES = {
     "evaluate": "study.evaluation",
     "load_model": "inference.model",
     "classify": "inference.model",
+    "detect": "inference.detect",
+    "Detector": "inference.detect",
     "export": "inference.export",
     "benchmark": "study.benchmark",
 }

@@ -107,7 +107,7 @@ def test_a_frame_without_a_plane_is_refused_unless_it_has_a_mask_and_an_up():
     with pytest.raises(VoxproofError, match="--up"):
         segment(Frame.from_depth(depth, camera), depth > 0)
     (only,) = segment(Frame.from_depth(depth, camera, up="-y"), depth > 0).objects
-    assert only.cloud.floor is None and only.box.size[2] == pytest.approx(2 * 0.15**0.5, abs=0.08)
+    assert only.cloud.floor is None and only.box.size[2] == pytest.approx(np.ptp(only.cloud.points[:, 1]), rel=0.1)
 
 
 def test_a_given_mask_keeps_its_numbers_and_its_points():

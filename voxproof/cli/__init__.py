@@ -10,12 +10,12 @@ import sys
 import threading
 from contextlib import suppress
 
-from voxproof.cli import data, machine, measuring, models, results
+from voxproof.cli import data, frames, machine, measuring, models, results
 from voxproof.cli.common import app
 from voxproof.cli.help import use_plain_help
 from voxproof.errors import VoxproofError
 
-__all__ = ["app", "data", "machine", "main", "measuring", "models", "results"]
+__all__ = ["app", "data", "frames", "machine", "main", "measuring", "models", "results"]
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

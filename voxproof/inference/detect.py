@@ -117,13 +117,13 @@ class Detector:
             scene = segment(frame, numbers, scene=self._scene, apart=self._apart)
             answers = self._classify([each.cloud for each in scene.objects])
         objects = (
-            DetectedObject(each.number, answer.label, answer.scores, answer.unknown, each.cloud, each.box)
+            DetectedObject(each.number, answer.label, answer.scores, 0.0, each.cloud, each.box)
             for each, answer in zip(scene.objects, answers, strict=True)
         )
         return Detection(frame, scene, tuple(objects))
 
     def _classify(self, clouds: list[Cloud]) -> list[Prediction]:
-        return self.model.classify_many(clouds, top=self._top) if clouds else []
+        return [self.model.classify(cloud.upright().points, top=self._top) for cloud in clouds]
 
     def detect_files(
         self, paths: Iterable[Path], reader: FrameReader, masks: Path | None = None

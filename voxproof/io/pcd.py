@@ -35,6 +35,7 @@ class _Header:
 
     encoding: str
     points: int
+    width: int
     point_values: int
     point_bytes: int
     dtypes: list[np.dtype]
@@ -45,16 +46,20 @@ class _Header:
     is_ours: bool
 
 
-def read(path: Path) -> Cloud:
+def read(path: Path, every_row: bool = False) -> Cloud:
+    """With `every_row`, invalid points stay in their places, and an organised cloud's points are (H, W, 3)."""
     with path.open("rb") as file:
         header = _read_header(file)
         if header.encoding not in _DECODERS:
             raise VoxproofError(f"DATA must be ascii, binary or binary_compressed, not {header.encoding[:40]!r}")
-        cloud = make_cloud(_DECODERS[header.encoding](file, header), keep_zeros=header.is_ours)
+        rows = _DECODERS[header.encoding](file, header)
+    cloud = make_cloud(rows, keep_zeros=header.is_ours)
     if header.viewpoint is not None:
         # PCL's camera drivers write this pose to give its viewer a world with y up. It says nothing of gravity.
         is_driver_pose = header.viewpoint == _DRIVER_POSE and cloud.points[:, 2].min() >= 0
         cloud = replace(cloud, viewpoint=header.viewpoint, up="-y" if is_driver_pose else None)
+    if every_row:
+        cloud = replace(cloud, points=rows.reshape(-1, header.width, 3) if 1 < header.width < len(rows) else rows)
     return cloud.given(header.hints)
 
 
@@ -125,6 +130,7 @@ def _read_header(file: BinaryIO) -> _Header:
     return _Header(
         encoding=" ".join(entries["DATA"][:1]).lower(),
         points=_point_count(entries),
+        width=whole_number(entries.get("WIDTH", ["1"])[0], "WIDTH"),
         point_values=columns[-1],
         point_bytes=offsets[-1],
         dtypes=[_DTYPES[kinds[axis].upper(), sizes[axis]] for axis in axes],

@@ -55,17 +55,17 @@ def draw_detection(found: Detection) -> Image.Image:
     picture = Image.fromarray(_painted(view)).resize(
         (size[0] * _OVERSIZE, size[1] * _OVERSIZE), Image.Resampling.BICUBIC
     )
-    draw, outlines = ImageDraw.Draw(picture, "RGBA"), []
+    draw, scale = ImageDraw.Draw(picture, "RGBA"), zoom * _OVERSIZE
     for each in found.objects:
         corners = view.project(each.box.corners * METRES[found.frame.units] - found.frame.origin)
-        outlines.append((corners[:, :2] + 0.5) * zoom * _OVERSIZE)
         for a, b in _EDGES:
             if min(corners[a, 2], corners[b, 2]) > 0.02:
-                ends = outlines[-1][[a, b]].ravel().tolist()
-                draw.line(ends, (*_colour(each, 0.72), 215), width=3)
+                ends = ((corners[[a, b], :2] + 0.5) * scale).ravel().tolist()
+                draw.line(ends, (*_colour(each, 0.72), 225), width=4)
     taken: list[_Rectangle] = []
-    for each, outline in zip(found.objects, outlines, strict=True):
-        taken.append(_label(draw, each, outline, picture.size, taken))
+    for each in found.objects:
+        pixels = view.project(each.cloud.points * METRES[found.frame.units] - found.frame.origin)[:, :2] * scale
+        taken.append(_label(draw, each, pixels, picture.size, taken))
     return picture.reduce(_OVERSIZE)
 
 
@@ -104,9 +104,9 @@ def _rendered(found: Detection, width: int = 640, height: int = 480, focal: floa
     nearest = np.full(height * width, len(shown))
     np.minimum.at(nearest, y[shown].astype(int) * width + x[shown].astype(int), np.arange(len(shown)))
     nearest = nearest.reshape(height, width)
-    filled = nearest < len(shown)
+    filled = np.append((numbers[shown] > 0) | (not numbers.any()), False)[nearest]
     density = filled.sum() / max(ndimage.maximum_filter(filled, 9).sum(), 1)
-    nearest = ndimage.minimum_filter(nearest, int(np.clip(1.6 / max(density, 1e-3) ** 0.5, 2, 7)))
+    nearest = ndimage.minimum_filter(nearest, int(np.clip(2 / max(density, 1e-3) ** 0.5, 2, 9)))
     view.depth[:], view.numbers[:] = np.append(z[shown], 0)[nearest], np.append(numbers[shown], 0)[nearest]
     return view
 
@@ -133,12 +133,12 @@ def _font() -> ImageFont.FreeTypeFont:
 
 
 def _label(
-    draw: ImageDraw.ImageDraw, each: DetectedObject, outline: np.ndarray, size: tuple[int, int], taken: list[_Rectangle]
+    draw: ImageDraw.ImageDraw, each: DetectedObject, pixels: np.ndarray, size: tuple[int, int], taken: list[_Rectangle]
 ) -> _Rectangle:
-    """Write an object's name above its box, or as near to that as the other names allow."""
+    """Write an object's name above it, or as near to that as the other names allow."""
     text, margin = f"{each.number}  {printable(each.label)[:40]}  {each.confidence:.2f}", 8 * _OVERSIZE
     width, height = _font().getlength(text) + 2 * margin, 27 * _OVERSIZE
-    x, y = float(outline[:, 0].clip(0, size[0]).mean()), float(outline[:, 1].min())
+    x, y = float(pixels[:, 0].clip(0, size[0]).mean()), float(pixels[:, 1].min())
     left = min(max(x - width / 2, 4), size[0] - width - 4)
     for shift in (0, 1, -1, 2, -2, 3, -3, 4, 5):
         top = min(max(y - height - 6 + shift * (height + 4), 4), size[1] - height - 4)

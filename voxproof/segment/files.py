@@ -63,13 +63,13 @@ class FrameReader:
             camera = self._camera(path)
             with errors_about(path):
                 return Frame.from_depth(array, camera, up=self.up, units=self.units)
-        cloud = read_cloud(path)
+        cloud = None if suffix == ".pcd" else read_cloud(path)
         with errors_about(path):
             # Readers give only the valid points, in a row. A mask needs them all, where they were.
-            if array is not None and array.ndim > 1 and (array.ndim == 3 or array.shape[1] == 3):
+            if cloud is None:
+                cloud = pcd.read(path, every_row=True)
+            elif array is not None and array.ndim > 1 and (array.ndim == 3 or array.shape[1] == 3):
                 cloud = replace(cloud, points=array[..., :3])
-            elif suffix == ".pcd":
-                cloud = replace(cloud, points=pcd.read_rows(path))
             return Frame.from_cloud(cloud, up=self.up, units=self.units)
 
     def _camera(self, path: Path) -> DepthCamera:

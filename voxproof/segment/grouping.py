@@ -197,6 +197,8 @@ def _are_objects(pieces: _Pieces, support: Support) -> np.ndarray:
     keep = tall > 0.15 if support.floor is None else tops - support.floor > 1.6 * clearance
     if support.scene == "table":
         low, high = support.outline[:1] - 0.04, support.outline[1:] + 0.04
+        # Sensors leave specks in mid-air beside an object's outline.
+        keep &= (pieces.sizes > 2 * SMALLEST["table"]) | (tops - tall < (support.floor or 0) + 4 * clearance)
         return keep & (_count_inside(pieces.along, pieces.numbers, low, high, 3)[:, 0] > 0.3)
     if support.floor is not None:
         keep &= (pieces.low[:, -1] < support.floor + 1.2) & (tops > support.floor + 0.15)

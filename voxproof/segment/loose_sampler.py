@@ -13,12 +13,22 @@ _PATCHES, _PATCH_POINTS, _NEAR, _FAR = 2500, 48, 8, 24
 _CELLS_ACROSS = 250
 
 
+def _seen_from_below(points: Floats, normals: Floats) -> bool:
+    """Whether the origin is under a level table, as a robot's base is, and so is no camera that looks along z."""
+    level = np.abs(normals[:, 2]) > 0.995
+    if level.sum() <= 0.3 * len(level):
+        return False
+    heights = points[:, 2] - np.median(points[level, 2])
+    near = heights[(np.abs(heights) > 0.015) & (np.abs(heights) < 0.4)]
+    return bool(np.sum(near > 0) > 2 * np.sum(near < 0))
+
+
 class LooseSampler:
     """A `Sampler` for points (N, 3). Normals are turned towards the origin, where the sensor usually is."""
 
     def __init__(self, points: Floats, coarseness: int = 1) -> None:
         some = points[:: len(points) // 5000 | 1]
-        self._points, self._from_camera = points, in_front(some)
+        self._points, self._in_front = points, in_front(some)
         low, high = np.quantile(some, (0.1, 0.9), axis=0)
         self._leaf = coarseness * float(np.linalg.norm(high - low)) / _CELLS_ACROSS
         self.samples = voxel_filter(points, self._leaf or 1.0).astype(np.float32)
@@ -39,7 +49,8 @@ class LooseSampler:
         chosen = self._points[np.random.default_rng(0).integers(len(self._points), size=_PATCHES)]
         points, normals, deviations = self._fit(self._tree.query(chosen, _PATCH_POINTS)[1])
         flat = deviations[:, 0] < 0.5 * deviations[:, 1]
-        return Patches(points[flat], normals[flat], deviations[flat, 0], self._from_camera)
+        points, normals = points[flat], normals[flat]
+        return Patches(points, normals, deviations[flat, 0], self._in_front and not _seen_from_below(points, normals))
 
     def graph(self, chosen: NDArray[np.intp]) -> Graph:
         points = self.samples[chosen]

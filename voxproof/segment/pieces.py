@@ -16,14 +16,14 @@ _CORE = 25
 _GROWTH_ROUNDS = 12
 
 
-def cut(graph: Graph, at_creases: bool) -> Numbers:
+def cut(graph: Graph, up: Floats, at_creases: bool) -> Numbers:
     """A number for each sample: its piece's, from 1 up.
 
     Two convex objects that touch always meet in a concave crease, while an object's own edges are mostly convex. So
     the samples on creases are set aside, the rest fall into connected cores, and the cores then grow back.
     """
     everything = np.ones(len(graph.points), bool)
-    links = _links(graph.points, graph.normals, graph.spacing, graph.near, _STEP)
+    links = _links(graph.points, graph.normals, graph.spacing, graph.near, up, _STEP)
     if not at_creases:
         return _components(links, everything, 1)
     smooth = _concavity(graph.points, graph.normals, graph.spacing, graph.far, _STEP) < _CREASE
@@ -42,7 +42,7 @@ def contacts(graph: Graph, numbers: Numbers) -> np.ndarray:
 
 
 @fast_kernel
-def _links(points: Floats, normals: Floats, spacing: Floats, near: Numbers, step: float) -> Numbers:
+def _links(points: Floats, normals: Floats, spacing: Floats, near: Numbers, up: Floats, step: float) -> Numbers:
     """`near`, without the neighbours across a depth step. A slope that both samples lie on is no step."""
     links = np.full(near.shape, -1, np.int32)
     for i in range(len(points)):
@@ -55,6 +55,10 @@ def _links(points: Floats, normals: Floats, spacing: Floats, near: Numbers, step
             apart = (x * x + y * y + z * z) / (step * unit) ** 2
             if apart < 1:
                 links[i, k] = j
+            elif apart < 14 and abs(x * up[0] + y * up[1] + z * up[2]) < 0.25 * unit:
+                # A seat or a shelf is seen at so low an angle that it has no normals. Level rays cannot tell.
+                if points[i, 0] * up[0] + points[i, 1] * up[1] + points[i, 2] * up[2] < -0.1 * abs(points[i, 2]):
+                    links[i, k] = j
             elif apart < 4:
                 off_mine = abs(x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2])
                 off_theirs = abs(x * normals[j, 0] + y * normals[j, 1] + z * normals[j, 2])

@@ -114,7 +114,7 @@ def _separate(sampler: Sampler, support: Support, apart: bool) -> Numbers:
         graph = sampler.graph(chosen)
         # Concave and convex cannot be told apart without knowing which side the sensor saw.
         sensor_above = plane[3] > 0.1
-        numbers[chosen] = group(graph, cut(graph, table and sensor_above and not apart), support)
+        numbers[chosen] = group(graph, cut(graph, plane[:3], table and sensor_above and not apart), support)
     return sampler.spread(numbers, plane, 0.7 * clearance)
 
 

@@ -85,9 +85,10 @@ def _grown(patches: Patches, up: Floats, level: np.ndarray, height: float) -> np
     on = level & (np.abs(patches.points @ up - height) < slack)
     for _ in range(2):
         normal, offset, spread = fit_plane(patches.points[on], up)
-        if spread < 3 * slack[on].mean() or normal @ up < 0.98:
+        closer = level & (np.abs(patches.points @ normal - offset) < 0.7 * slack)
+        if spread < 3 * slack[on].mean() or normal @ up < 0.98 or closer.sum() < 8:
             break
-        on = level & (np.abs(patches.points @ normal - offset) < 0.7 * slack) if on.sum() > 10 else on
+        on = closer
     return on
 
 
@@ -120,7 +121,7 @@ def _floor(patches: Patches, up: Floats, level: np.ndarray) -> np.ndarray | None
 
 def _describe(patches: Patches, scene: str, up: Floats, on: np.ndarray | None) -> Support:
     floor, noise, distance, outline = None, 0.03, 2.5 if patches.from_camera else None, np.zeros((2, 8), np.float32)
-    if on is not None and on.any():
+    if on is not None:
         points = patches.points[on]
         normal, _, spread = fit_plane(points, up)
         if spread > 5 * patches.slack[on].mean() and normal @ up > 0.98:
@@ -146,6 +147,9 @@ def _holds_small_things(patches: Patches, table: Support, on: np.ndarray) -> boo
     for wall in table.walls:
         things &= patches.points @ wall[:3] + wall[3] > 2 * patches.slack
     subject = np.mean(on | things) > (0.4 if patches.from_camera else 0.2)
+    if patches.from_camera and not subject:
+        middle = (np.abs(patches.points[:, :2]) < 0.2 * patches.points[:, 2:]).all(axis=1)
+        subject = things.any() and np.sum((on | things) & middle) > 0.6 * middle.sum()
     return bool(subject and np.sum(heights[things] > _TABLE_THINGS) <= 0.15 * things.sum())
 
 
