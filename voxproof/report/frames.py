@@ -101,9 +101,8 @@ def _rendered(found: Detection, width: int = 640, height: int = 480, focal: floa
     shown = np.flatnonzero((z > 0.02) & (x >= 0) & (x < width) & (y >= 0) & (y < height))
     shown = shown[np.argsort(z[shown])]
     # The index of the nearest point in each pixel, and then within reach of it.
-    nearest = np.full(height * width, len(shown))
-    np.minimum.at(nearest, y[shown].astype(int) * width + x[shown].astype(int), np.arange(len(shown)))
-    nearest = nearest.reshape(height, width)
+    nearest = np.full((height, width), len(shown))
+    np.minimum.at(nearest, (y[shown].astype(int), x[shown].astype(int)), np.arange(len(shown)))
     filled = np.append((numbers[shown] > 0) | (not numbers.any()), False)[nearest]
     density = filled.sum() / max(ndimage.maximum_filter(filled, 9).sum(), 1)
     nearest = ndimage.minimum_filter(nearest, int(np.clip(2 / max(density, 1e-3) ** 0.5, 2, 9)))

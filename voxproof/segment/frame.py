@@ -48,7 +48,7 @@ class Frame:
     places: NDArray[np.intp] | None = None
     up: Up | None = None
     units: str = "m"
-    origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    origin: tuple[float, ...] = (0.0, 0.0, 0.0)
     file: Path | None = None
     index: int | None = None
     time: float | None = None

@@ -112,7 +112,7 @@ def _fit_planes(
         normals[i, 0], normals[i, 1], normals[i, 2] = nx, ny, nz
         unexplained = szz - sz * sz / n - (zu * zu * svv - 2 * zu * zv * suv + zv * zv * suu) / spread
         support[i, 0] = n / (2 * reach + 1) ** 2
-        support[i, 1] = math.sqrt(max(unexplained, 0) / n) * abs(nx * x0 + ny * y0 + nz * z0) / z0
+        support[i, 1] = math.sqrt(abs(unexplained) / n) * abs(nx * x0 + ny * y0 + nz * z0) / z0
 
 
 @kernel

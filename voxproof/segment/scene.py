@@ -99,7 +99,8 @@ def _sampler(frame: Frame, coarseness: int) -> Sampler:
 
 
 def _support(frame: Frame, sampler: Sampler, scene: str) -> Support:
-    return find_support(sampler.patches(), None if frame.up is None else np.float32(as_direction(frame.up)), scene)
+    prior = None if frame.up is None else np.array(as_direction(frame.up), np.float32)
+    return find_support(sampler.patches(), prior, scene)
 
 
 def _separate(sampler: Sampler, support: Support, apart: bool) -> Numbers:

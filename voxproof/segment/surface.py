@@ -7,7 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-type Floats = NDArray[np.float32]
+type Floats = NDArray[np.floating]
+"""float32 wherever a kernel takes it, so that each is compiled once."""
 type Numbers = NDArray[np.int32]
 
 
