@@ -88,7 +88,7 @@ def _same_surface(ours: Mesh, theirs: Any) -> bool:
 
 
 # Where our reader is that library, and then our checks of what it returns.
-_CALLED = {"GLB": {"trimesh": 0}, "NPY": {"NumPy": 0}}
+_CALLED = {"NPY": {"NumPy": 0}}
 
 
 def _compare(bench: Workspace, name: str, given: str, path: Path, readers: Readers, agree: Callable) -> None:

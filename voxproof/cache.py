@@ -18,7 +18,9 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from voxproof import __version__
+from voxproof.errors import VoxproofError
 from voxproof.io.atomic import write_bytes
+from voxproof.io.files import companions
 from voxproof.paths import cache_folder
 from voxproof.seeding import digest
 from voxproof.settings import require
@@ -55,8 +57,10 @@ class _Entry(NamedTuple):
 
 def file_stamp(path: Path) -> tuple[int, ...]:
     """Changes with the file. The inode's change time catches a copy that keeps the size and the modification time."""
-    status = path.stat()
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    statuses = [path.stat()]
+    with suppress(VoxproofError):  # Reading the file will report its damage.
+        statuses += [buffer.stat() for buffer in companions(path)]
+    return tuple(n for s in statuses for n in (s.st_dev, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns))
 
 
 def remembered(kind: str, subject: object, state: object, make: Callable[[], bytes]) -> bytes:

@@ -35,6 +35,7 @@ READABLE = {
     "r.csv": '"","V1","V2","V3"\n' + rows('"{n}",{x},{y},{z}'),
     "quoted decimal commas.csv": "x,y,z\n" + rows('"{x}";"{y}";"{z}"').replace(".", ",").replace(";", ","),
     "joined.csv": "x,y,z\n" + rows("{x},{y},{z}", POINTS[:5]) + "x,y,z\n" + rows("{x},{y},{z}", POINTS[5:]),
+    "with a total.csv": "name,x,y,z\n" + rows("a,{x},{y},{z}") + "Total,9,9,9\n",
     "degrees as well.csv": "lon,lat,x,y,z\n" + rows("10.1,50.2,{x},{y},{z}"),
 }
 
@@ -84,6 +85,7 @@ REFUSED = [
     ("txt", IN_DEGREES, "seem to be in degrees"),
     ("csv", "x (m),y (m),z (mm)\n" + CSV, "the same units"),
     ("csv", rows("3,{x},{y},{z}"), "column 1 holds only whole numbers"),
+    ("txt", rows("({x}),{y},{z},0,0,1"), "line 1: expected numbers"),
     ("pts", "13\n" + PLAIN, "claims 13 points, but the file holds 12"),
     ("asc", "ncols 3\nnrows 12\n" + PLAIN, "raster"),
     ("txt", "Read me first.\n", "no points"),

@@ -37,5 +37,6 @@ def turned(points: NDArray[np.floating], rotation: NDArray[np.float64]) -> NDArr
     if np.array_equal(rotation, np.eye(3)):
         return points
     if np.array_equal(rotation, rotation.round()):  # Swapping axes rounds nothing.
-        return points @ rotation.T.astype(points.dtype)
+        x, y, z = points.T  # A matrix product would leave the sign of a zero to the BLAS library.
+        return np.stack([a * x + b * y + c * z for a, b, c in rotation.astype(points.dtype)], axis=1)
     return narrowest(points @ rotation.T)

@@ -31,14 +31,14 @@ def read(path: Path) -> Mesh | Cloud:
 
 def holds_mesh(path: Path) -> bool | None:
     with _damage_as_message():
-        meshes = Document(path.read_bytes(), path.parent).tree.get("meshes", ())
+        meshes = Document.outline(path).tree.get("meshes", ())
         modes = {primitive.get("mode", _TRIANGLES) for mesh in meshes for primitive in mesh["primitives"]}
     return None if _POINTS in modes else True
 
 
 def companions(path: Path) -> list[Path]:
     with _damage_as_message():
-        return Document(path.read_bytes(), path.parent).buffer_files()
+        return Document.outline(path).buffer_files()
 
 
 def decode(content: bytes, folder: Path) -> Mesh | Cloud:

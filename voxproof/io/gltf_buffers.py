@@ -35,6 +35,15 @@ class Document:
             if extension.endswith("_compression"):
                 raise VoxproofError(f"{extension} is not supported; export the model without compression")
 
+    @classmethod
+    def outline(cls, path: Path) -> Document:
+        """A file's JSON, without reading the binary part of a .glb."""
+        with path.open("rb") as file:
+            head = file.read(_GLB_HEADER.size)
+            if not head.startswith(b"glTF"):
+                return cls(head + file.read(), path.parent)
+            return cls(file.read(min(_GLB_HEADER.unpack(head)[3], path.stat().st_size)), path.parent)
+
     def entry(self, kind: str, number: int) -> dict[str, Any]:
         """One of the document's "nodes", "meshes" and so on."""
         if not 0 <= number < len(self.tree.get(kind, ())):
@@ -54,6 +63,7 @@ class Document:
         if "bufferView" in accessor:
             values = self._values(accessor, dtype, count, width)
         elif sparse:
+            limits.check_limit(count, limits.MAX_IMPLIED_VALUES, "values that are not stored")
             values = np.zeros((count, width), dtype)
         else:
             raise VoxproofError(f"accessor {number} has no data")

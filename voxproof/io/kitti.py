@@ -41,4 +41,4 @@ def _are_points(values: np.ndarray, width: int) -> bool:
     # At the right width each column holds one quantity. At a wrong one they are mixed, and so more spread.
     whole = values[: len(values) // _COMMON_MULTIPLE * _COMMON_MULTIPLE]
     spreads = {other: whole.reshape(-1, other).std(axis=0).mean() for other in _WIDTHS}
-    return min(spreads.values()) >= 0.95 * spreads[width]
+    return bool(min(spreads.values()) >= 0.95 * spreads[width])

@@ -11,8 +11,8 @@ from voxproof.io.libraries import check_archive, damage_as_message
 from voxproof.io.npy import array_cloud, has_point_shape
 from voxproof.io.polygons import make_geometry
 
-_POINT_NAMES = ("points", "xyz", "pointcloud", "point_cloud", "cloud", "pc", "pcd", "pts", "pos", "positions")
-_POINT_NAMES += ("coord", "coords", "vertices", "verts", "data")
+_POINT_NAMES = ["points", "xyz", "pointcloud", "point_cloud", "cloud", "pc", "pcd", "pts", "pos", "positions"]
+_POINT_NAMES += ["coord", "coords", "vertices", "verts", "data"]
 _FACE_NAMES = ("faces", "triangles")
 _NOT_POINTS = ("normal", "color", "colour", "rgb", "feat", "pose", "intrinsic", "extrinsic")
 

@@ -22,6 +22,8 @@ _MISSING = re.compile(rf"#?N/?A|null|none|[+-]?nan(?:\(\w*\))?|{WINDOWS_NAN}", r
 _NUMBER = re.compile(
     rf"[+\-−]?(?:(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+\-−]?\d+)?|inf|infinity)|{_MISSING.pattern}", re.IGNORECASE
 )
+_DECIMAL = re.compile(r"\W*\d[\d\s.,]*[.,]\d+\W*")
+_SUMMARY_ROW = re.compile(r'[\s,;|"]*(?:(?:grand )?totals?|sum|mean|average)[:"]*[\s,;|]', re.IGNORECASE)
 # A spreadsheet's error value, such as #DIV/0!, is a damaged point and not a comment.
 _COMMENT = re.compile(r"\s*(?://|%|#(?![A-Z/0]+[!?]|N/A))")
 _HEADER_START = re.compile(r"^[#/%\s]*(?:(?:columns?|fields?|format|header)(?:\s*[:=]\s*|\s+))?", re.IGNORECASE)
@@ -168,6 +170,9 @@ def _by_content(lines: list[str], layout: _Layout) -> list[int]:
     # Go by most rows, since any one may have a gap or a fault.
     runs = Counter(run.span() for cells in rows if (run := re.search("N{3,}", _kinds(cells))))
     start, end = runs.most_common(1)[0][0] if runs else (0, 3)
+    # A column with a decimal in it holds no names. If some of its cells are damaged, loading it will say so.
+    if early := [column for cells in rows for column, cell in enumerate(cells[:start]) if _DECIMAL.fullmatch(cell)]:
+        start = end = min(early)
     if end - start > 3:
         cut = [cells[start:end] for cells in rows if _kinds(cells[start:end]) == "N" * (end - start)]
         table = np.array([list(map(_number, cells)) for cells in cut])
@@ -207,7 +212,7 @@ def _load(lines: Iterable[str], layout: _Layout, has_counts: bool) -> np.ndarray
         nonlocal number, line
         for number, line in enumerate(lines, layout.first + 1):  # noqa: B007 (the error below reads `number`)
             is_heading = line == layout.header or _COMMENT.match(line) or (has_counts and _is_count(line))
-            if line.strip(' \t,;|"\n\x1a') and not is_heading:
+            if line.strip(' \t,;|"\n\x1a') and not is_heading and not _SUMMARY_ROW.match(line):
                 yield line
 
     try:

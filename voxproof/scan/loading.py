@@ -13,10 +13,12 @@ from voxproof.geometry.cloud import Hints
 from voxproof.geometry.points import make_cloud
 from voxproof.geometry.strays import without_strays
 from voxproof.io import Cloud, Item, Mesh, Points, holds_mesh, pcd, read
-from voxproof.io.files import STEP_SUFFIXES, companions
+from voxproof.io.files import STEP_SUFFIXES
 from voxproof.io.packed import read_row
 from voxproof.progress import log
 from voxproof.scan.scanner import PRESETS, Scan, scan_whole, scanned_part
+
+_CACHE_FORMAT = 2
 
 
 def cloud_of(geometry: Cloud | Mesh, settings: Scan = PRESETS["default"]) -> Cloud:
@@ -88,9 +90,8 @@ def _scanned(path: Path) -> Cloud:
             np.save(stored, np.asarray(array))
         return stored.getvalue()
 
-    files = path, *companions(path)
     with errors_about(path):
-        stamps = [cache.file_stamp(file) for file in files]
-    stored = io.BytesIO(cache.remembered("clouds", str(path.absolute()), stamps, scan))
+        state = _CACHE_FORMAT, cache.file_stamp(path)
+    stored = io.BytesIO(cache.remembered("clouds", str(path.absolute()), state, scan))
     points, units, up, floor = (np.load(stored) for _ in range(4))
     return Cloud(points, units=units.item() or None, up=up if len(up) else None, floor=next(iter(floor.tolist()), None))

@@ -4,12 +4,14 @@ import csv
 import math
 import os
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
 
+from voxproof.errors import VoxproofError
 from voxproof.geometry.bounds import longest_side
 from voxproof.geometry.cloud import Hints
 from voxproof.geometry.units import METRES, require_units
@@ -48,7 +50,11 @@ def _in_metres(units: str | None, classes: Mapping[str, str], path: Path, key: s
 
 def _states_units(source: Path) -> bool:
     """Whether a file does, or the first of a tree."""
-    return any(read(path).units for path in find_files(source)[:1])
+    if not source.is_dir():
+        return read(source).units is not None
+    with suppress(VoxproofError):  # The file's own job reports it.
+        return any(read(path).units for path in find_files(source)[:1])
+    return False
 
 
 def resize(
