@@ -45,14 +45,12 @@ def run(bench: Workspace, inputs: Inputs) -> None:
     paths = [paths[int(place)] for place in np.linspace(0, len(paths) - 1, _FRAMES)]
     depths = [(np.array(Image.open(path)), read_camera(path.with_suffix(".json"))) for path in paths]
     given = "{} frames of {} × {}".format(_FRAMES, *depths[0][0].shape[::-1])
-    # The second keeps one pixel in sixteen. It is shown as the least that Open3D can take, and sets no goal.
-    coarse = "Open3D, 1 cm cells"
-    peers = {
-        "Open3D, 5 mm cells": partial(_theirs, depths, 1, 0.005, 200),
-        coarse: partial(_theirs, depths, 4, 0.01, 100),
-    }
-    ours = partial(_ours, depths)
-    bench.compare("`segment`", given, ours, peers, lambda a, b: np.vecdot(a, b).min() > 0.99, {coarse: 0})
+    for work, peer, settings in (
+        ("`segment`", "Open3D, 5 mm cells", (1, 0.005, 200)),
+        ("`segment`, against one pixel in 16", "Open3D, 1 cm cells", (4, 0.01, 100)),
+    ):
+        peers = {peer: partial(_theirs, depths, *settings)}
+        bench.compare(work, given, partial(_ours, depths), peers, lambda a, b: np.vecdot(a, b).min() > 0.99)
     if bench.wants(work := "`Detector.detect`, once loaded"):
         with Detector() as detector:
             detect = lambda: [detector.detect(Frame.from_depth(*each)) for each in depths]  # noqa: E731
