@@ -100,7 +100,7 @@ def _measured(
     return result
 
 
-def _spacing(points: Points) -> float:
+def point_spacing(points: Points) -> float:
     """About how far apart the points are, from the area of the coarse cells that they fill."""
     cell = longest_side(points) / 16 or 1.0
     filled = len(voxel_filter(points[:: max(1, len(points) // 4096)].copy(), cell))
@@ -116,7 +116,7 @@ def depth_view(
     """
     camera = Camera.facing_origin(eye, sensor.resolution, sensor.field_of_view)
     pixel = float(np.linalg.norm(eye)) / camera.focal
-    splat = min(max(math.ceil((spacing or _spacing(points)) / pixel - 0.7), 0), _WIDEST_SPLAT)
+    splat = min(max(math.ceil((spacing or point_spacing(points)) / pixel - 0.7), 0), _WIDEST_SPLAT)
     local = transform(points, camera.rotation, eye)
     image = _seen(local, sensor.baseline if sensor.shadow else 0.0, camera.focal, sensor.resolution, splat)
     reach = sensor.window // 2
