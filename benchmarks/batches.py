@@ -15,8 +15,9 @@ from benchmarks.timing import Work, Workspace
 from voxproof.encode import Grid
 from voxproof.engines.caffe.install import require_caffe
 from voxproof.engines.caffe.process import start_driver
+from voxproof.feed import param_str
 from voxproof.feed.batches import BatchSource
-from voxproof.feed.settings import Feed
+from voxproof.feed.settings import Feed, Sources
 from voxproof.io import index
 from voxproof.nets import graph
 
@@ -44,28 +45,31 @@ def _in_caffe(folder: Path, layer: str) -> Iterator[Work]:
     (folder / "net.prototxt").write_text(f'layer {{ name: "data" top: "data" top: "label" {layer} }}{_SUM}')
     (folder / "solver.prototxt").write_text('net: "net.prototxt" lr_policy: "fixed" solver_mode: CPU')
     with start_driver(require_caffe(), folder) as driver:
-        driver.call("open_solver", path="solver.prototxt", first_batch=0)
-        yield lambda: np.mean([driver.call("step")["loss"] for _ in range(_STEPS)])
+        driver.call("open_solver", path="solver.prototxt", shapes=[])
+        yield lambda: np.mean([driver.call("step") for _ in range(_STEPS)])
 
 
 def _layers(bench: Workspace, inputs: Inputs, work: str, given: str, feed: Feed, peers: dict[str, str]) -> None:
-    ours = _python_layer(graph.LAYER_MODULE, graph.LAYER_CLASS, feed.to_json())
+    ours = _python_layer(graph.LAYER_MODULE, graph.LAYER_CLASS, param_str.write(feed))
     with ExitStack() as stack:
         steps = [stack.enter_context(_in_caffe(inputs.new(), layer)) for layer in (ours, *peers.values())]
         bench.compare(work, given, steps[0], dict(zip(peers, steps[1:], strict=True)), _as_full)
 
 
 def _stored_layers(inputs: Inputs, feed: Feed, grid: Grid) -> dict[str, str]:
-    voxproof.voxelize_files(feed.source, lmdb := inputs.new(".lmdb"), grid, split=feed.split)
+    voxproof.voxelize_files(feed.sources.paths[0], lmdb := inputs.new(".lmdb"), grid, split=feed.split)
     return {"LMDB layer": f'type: "Data" data_param {{ source: "{lmdb}" backend: LMDB batch_size: {feed.batch_size} }}'}
 
 
 def _one_size(bench: Workspace, inputs: Inputs, data: Path, grid: Grid, about: str) -> None:
     dataset = index(data)
     paths, rng = [str(item.path) for item in dataset.test], np.random.default_rng(0)
-    clean = Feed(source=str(data), split="test", num_classes=len(dataset.classes), encoding=grid)
+    clean = Feed(sources=Sources((str(data),)), split="test", num_classes=len(dataset.classes), encoding=grid)
     clean = clean.replace(batch_size=len(paths), shuffle=False)
-    damaged, given = clean.replace(occlusion=30, noise="1%"), f"{len(paths)} × {about}, {grid.size}³"
+    damaged, given = (
+        clean.replace(corruptions=voxproof.parse_corruptions([30], ["1%"])),
+        f"{len(paths)} × {about}, {grid.size}³",
+    )
 
     stored = [inputs.new(".npy") for _ in paths]
     for path, file in zip(paths, stored, strict=True):

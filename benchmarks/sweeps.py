@@ -12,10 +12,11 @@ import voxproof
 from benchmarks.inputs import Inputs
 from benchmarks.timing import VOXPROOF, Workspace, command, script
 from voxproof.engines import get_engine
-from voxproof.inference.model import Model, deployed
+from voxproof.inference.model import Encoded, Model
 from voxproof.io import index
-from voxproof.study.evaluation import DEFAULT_SWEEP, DRAWS, measure
-from voxproof.study.sweep import Encoded
+from voxproof.study.evaluation import DEFAULT_SWEEP
+from voxproof.study.measuring import measure
+from voxproof.study.scoring import DRAWS
 
 _FORWARD = "its forward passes"
 
@@ -29,11 +30,12 @@ def _one_sweep(bench: Workspace, work: str, given: str, model: Model, data: Path
         batches.append([np.stack(arrays) for arrays in zip(*objects, strict=True)])
         return model.scorer(objects)
 
-    measure(model.name, recording, model.encoding, dataset, DEFAULT_SWEEP)
-    ours = partial(measure, model.name, model.scorer, model.encoding, dataset, DEFAULT_SWEEP)
-    assert model.run
+    measure(dataclasses.replace(model, scorer=recording), dataset.test, DEFAULT_SWEEP)
+    ours = partial(measure, model, dataset.test, DEFAULT_SWEEP)
+    stored = model.stored
+    assert stored
     engine = get_engine()
-    with engine.predictor(deployed(model.run, engine.messages["NetParameter"])[0], model.run.weights) as net:
+    with engine.predictor(stored.deploy(stored.read_net()), stored.weights) as net:
         peers = {_FORWARD: lambda: list(map(net.predict, batches))}
         bench.compare(work, f"{len(dataset.test)} × {given}", ours, peers, None, {_FORWARD: 1 / 1.3})
 

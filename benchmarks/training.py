@@ -14,12 +14,12 @@ from benchmarks.timing import VOXPROOF, Workspace, command
 from voxproof.engines import get_engine
 from voxproof.engines.base import Trainer, snapshot_stem
 from voxproof.feed.batches import BatchSource
+from voxproof.feed.settings import Sources
 from voxproof.io import index
 from voxproof.nets import graph, schema, volumetric
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.recipes import RECIPES, Recipe, recipe
 from voxproof.nets.weights import read_weights
-from voxproof.training.plan import make_plan
 
 # At their own sizes, these take Caffe minutes or many gigabytes.
 _SMALLER_BATCH = {
@@ -49,7 +49,7 @@ def _distinct() -> Iterator[Recipe]:
 
 
 def _sized(chosen: Recipe, data: Path) -> Recipe:
-    feed = chosen.feed.replace(source=str(data), num_classes=len(index(data).classes))
+    feed = chosen.feed.replace(sources=Sources((str(data),)), num_classes=len(index(data).classes))
     feed = feed.replace(batch_size=_SMALLER_BATCH.get(chosen.name, feed.batch_size))
     if chosen.name in _SMALLER_GRID:
         feed = feed.replace(encoding=feed.encoding.replace(size=_SMALLER_GRID[chosen.name]))
@@ -59,8 +59,7 @@ def _sized(chosen: Recipe, data: Path) -> Recipe:
 @contextmanager
 def _trainer(name: str, chosen: Recipe, folder: Path, start: int) -> Iterator[Trainer]:
     engine = get_engine(name)
-    plan = make_plan(chosen, None, engine, None, 0)
-    with engine.trainer(plan.net, plan.solver, folder, start) as trainer:
+    with engine.trainer(chosen.net(chosen.feed.num_classes), chosen.solver(), folder, start) as trainer:
         yield trainer
 
 
@@ -72,12 +71,11 @@ def _one_net(bench: Workspace, chosen: Recipe, folder: Path) -> None:
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder)
         ours = stack.enter_context(_trainer("torch", chosen, folder, 0))
-        ours.step()
+        batches = [BatchSource(feed).batch(0)]
+        ours.step(batches)
         ours.save()
         peers: dict[str, Any] = {
-            "PyTorch": PlainNet(
-                chosen, read_weights(folder / f"{snapshot_stem(1)}.caffemodel.h5"), BatchSource(feed).batch(0)
-            ),
+            "PyTorch": PlainNet(chosen, read_weights(folder / f"{snapshot_stem(1)}.caffemodel.h5"), batches[0]),
             "Caffe": stack.enter_context(_trainer("caffe", chosen, folder, 1)),
         }
         work, given = f"`{chosen.name}`", f"batch of {feed.batch_size}"
@@ -85,7 +83,8 @@ def _one_net(bench: Workspace, chosen: Recipe, folder: Path) -> None:
         goals = {} if chosen.body in _OWN_KERNELS else {"PyTorch": 0}
         passes = {name: partial(peer.predict, objects) for name, peer in peers.items()}
         bench.compare(work, f"inference, {given}", partial(ours.predict, objects), passes, goals=goals)
-        bench.compare(work, f"step, {given}", ours.step, {name: peer.step for name, peer in peers.items()}, None, goals)
+        steps = {"PyTorch": peers["PyTorch"].step, "Caffe": partial(peers["Caffe"].step, batches)}
+        bench.compare(work, f"step, {given}", partial(ours.step, batches), steps, None, goals)
 
 
 def run(bench: Workspace, inputs: Inputs) -> None:

@@ -7,7 +7,8 @@ run_experiment() {
     name=$(basename -- "$0" .sh)
     if [[ $# -eq 0 || $1 == -* ]]; then
         echo "usage: $0 DATA [--out DIR] [--schedule paper|cpu-full|cpu|tiny] [--iterations N] [--engine caffe|torch]" \
-            "[--precision auto|float32|mixed] [--cluster ADDRESS] [--units UNIT] [--scans DIR]" >&2
+            "[--precision auto|float32|mixed] [--cluster ADDRESS] [--units UNIT] [--scans DIR]" \
+            "[--cad DIR] [--other DIR]" >&2
         [[ ${1-} == -h || ${1-} == --help ]] && exit 0
         exit 2
     fi

@@ -17,6 +17,18 @@ from caffe.proto import caffe_pb2
 from voxproof_layer import CloudData
 
 
+class _Supplied:
+    """Stands in for the layer's worker, with the batches that come with each request."""
+
+    def __init__(self, shapes: List[List[int]]) -> None:
+        self.ready = {"tops": ["top"] * len(shapes), "shapes": shapes, "about": "batches from voxproof train"}
+        self.arrays: List[np.ndarray] = []
+
+    def fill(self, top: Any) -> None:
+        for number in range(len(top)):
+            top[number].data[...] = self.arrays.pop(0)
+
+
 class Driver:
     def describe(self) -> Dict[str, str]:
         schema = base64.b64encode(caffe_pb2.DESCRIPTOR.serialized_pb).decode()
@@ -26,9 +38,14 @@ class Driver:
         caffe.set_device(0)
         caffe.set_mode_gpu()
 
-    def open_solver(self, path: str, first_batch: int) -> None:
-        CloudData.first_batch = first_batch
+    def open_solver(self, path: str, shapes: List[List[int]]) -> None:
+        """With no `shapes`, the net finds its own batches."""
+        self.batches = _Supplied(shapes)
+        CloudData.supplied = self.batches if shapes else None
         self.solver = caffe.get_solver(path)
+
+    def start_from(self, path: str) -> None:
+        self.solver.net.copy_from(path)
 
     def open_net(self, path: str, weights: str = "") -> List[str]:
         """Without `weights`, the net shares the solver's. Returns the layers that have any."""
@@ -39,13 +56,13 @@ class Driver:
             self.net.copy_from(weights)
         return list(self.net.params)
 
-    def step(self) -> Dict[str, float]:
+    def step(self, *arrays: np.ndarray) -> float:
+        self.batches.arrays = list(arrays)
         self.solver.step(1)
         net = self.solver.net
-        loss = sum(
+        return sum(
             weight * float(net.blobs[name].data.sum()) for name, weight in net.blob_loss_weights.items() if weight
         )
-        return {"loss": loss, "waited": CloudData.seconds_waited}
 
     def snapshot(self) -> None:
         self.solver.snapshot()
@@ -62,7 +79,9 @@ class Driver:
 
 
 def main() -> None:
+    # The training loop answers these, and needs this process to save a snapshot.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     requests, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "w")
     # Anything else that Caffe prints goes to the log.
     os.dup2(2, 1)

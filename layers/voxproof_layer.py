@@ -19,7 +19,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 import weakref
 from typing import Any, ClassVar, Dict, NoReturn, Tuple
 
@@ -80,9 +79,8 @@ class _Worker:
 
 
 class CloudData(caffe.Layer):
-    # A layer cannot see the solver, so whoever resumes a run sets the number of the first batch here.
-    first_batch = 0
-    seconds_waited = 0.0
+    # `voxproof train` makes the batches itself, and puts their source here.
+    supplied: ClassVar[Any] = None
     _workers: ClassVar[Any] = weakref.WeakValueDictionary()
 
     def _turn(self) -> Tuple[int, int]:
@@ -96,10 +94,10 @@ class CloudData(caffe.Layer):
             _fail("the layer takes no bottom")
         # NVCaffe builds the first card's net, then each other card's in a thread of its own, and tells a layer no rank.
         # Those layers take turns at one worker, so that no two cards get the same batch.
-        self.worker = self._workers.get(self.param_str)
-        if self.worker is None or self.worker.thread == threading.get_ident():
+        self.worker = self.supplied or self._workers.get(self.param_str)
+        if not self.supplied and (self.worker is None or self.worker.thread == threading.get_ident()):
             rank, solvers = self._turn()
-            self.worker = self._workers[self.param_str] = _Worker(self.param_str, self.first_batch + rank, solvers)
+            self.worker = self._workers[self.param_str] = _Worker(self.param_str, rank, solvers)
         ready = self.worker.ready
         if len(top) != len(ready["tops"]):
             _fail("these settings need the tops {}, but the layer has {}".format(", ".join(ready["tops"]), len(top)))
@@ -108,9 +106,7 @@ class CloudData(caffe.Layer):
         print("voxproof data layer: " + ready["about"], file=sys.stderr, flush=True)
 
     def forward(self, bottom: Any, top: Any) -> None:
-        start = time.perf_counter()
         self.worker.fill(top)
-        CloudData.seconds_waited += time.perf_counter() - start
 
     def reshape(self, bottom: Any, top: Any) -> None:
         """The shapes never change."""

@@ -1,4 +1,4 @@
-"""Loading a user's own code, named as `file.py:name` or `module:name`.
+"""Importing a user's own code, named as `file.py:name` or `module:name`.
 
 A file becomes a submodule of this module, and the submodule's name spells out the file's path. Any other process, such
 as a DataLoader's worker, can therefore import it to unpickle its classes, and two files called `mine.py` never clash.
@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from voxproof.errors import VoxproofError
+from voxproof.errors import UserCodeError, VoxproofError
 from voxproof.settings import require
 
 __path__: list[str] = []
@@ -54,13 +54,22 @@ def _import(home: str) -> ModuleType:
     return import_module(f"{__name__}.{hashlib.sha256(path.read_bytes()).hexdigest()[:16]}_{bytes(path).hex()}")
 
 
+def is_reference(text: str) -> bool:
+    """Whether `text` has the form `file.py:name` or `module:name`."""
+    home, _, name = text.rpartition(":")
+    return name.isidentifier() and (home.endswith(".py") or all(part.isidentifier() for part in home.split(".")))
+
+
 def load(reference: str) -> Any:
     """The object that `file.py:name` or `module:name` refers to. This runs the user's code, as they asked."""
     home, _, name = reference.rpartition(":")
-    require(home and name, f"{reference!r} is not file.py:name or module:name")
+    require(is_reference(reference), f"{reference!r} is not file.py:name or module:name")
+    require(not home.endswith(".py") or Path(home).is_file(), f"{reference}: there is no file {home}")
     try:
         module = _import(home)
     except ModuleNotFoundError as error:
         raise VoxproofError(f"{reference}: {error}") from None
+    except Exception as error:
+        raise UserCodeError(f"importing {home}") from error
     require(hasattr(module, name), f"{home} has nothing named {name!r}")
     return getattr(module, name)

@@ -3,11 +3,11 @@ import pytest
 from pcl_reference import requires_pcl, run_pcl
 from support import tree_bytes
 
-from voxproof.corrupt import KINDS, Corruption, add_noise, add_relative_noise, occlude, parse_corruptions
+from voxproof.corrupt import KINDS, Corruption, add_noise, add_relative_noise, apply_each, occlude, parse_corruptions
 from voxproof.corrupt.files import corrupt_files
 from voxproof.corrupt.occlusion import remove_nearest
-from voxproof.corrupt.table import apply_each
 from voxproof.errors import VoxproofError
+from voxproof.geometry.cloud import Cloud
 from voxproof.io import index, read_cloud
 
 
@@ -41,7 +41,8 @@ def test_noise_is_numpys_draw_at_any_size(count):
 
 def test_levels_made_together_equal_those_made_alone():
     points, sweep = cloud(300), parse_corruptions([10, 30], ["1%", "5%", 0.1, 2, "2%"])
-    for corruption, together in zip(sweep, apply_each(sweep, points, "key", 3, 1), strict=True):
+    for corruption, together in zip(sweep, apply_each(sweep, Cloud(points), "key", 3, 1), strict=True):
+        together = together.points
         assert np.array_equal(together, corruption.apply(points, "key", 3, 1))
 
 
@@ -74,7 +75,7 @@ def test_yaw_keeps_heights_and_distances():
     )
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"mirror", "no-floor", "no-hints"}))  # Those toss one coin.
 def test_each_object_seed_and_draw_has_its_own_damage(kind):
     points, corruption = cloud(500), Corruption(kind=kind, level=3)
     first = corruption.apply(points, "a", 0, 0)

@@ -6,8 +6,9 @@ import subprocess
 import numpy as np
 
 from voxproof.encode import Grid
+from voxproof.feed import param_str
 from voxproof.feed.batches import BatchSource
-from voxproof.feed.settings import Feed
+from voxproof.feed.settings import Feed, Sources
 
 START = """
 import threading
@@ -21,8 +22,8 @@ def new_net(phase=caffe.TRAIN):
 
 def numbers_served(caffe, clouds, folder, code):
     """The numbers of the batches that `code` leaves in `served`."""
-    feed = Feed(source=str(clouds), batch_size=3, encoding=Grid(size=8))
-    python = f'module: "voxproof_layer" layer: "CloudData" param_str: {json.dumps(feed.to_brief_json())}'
+    feed = Feed(sources=Sources((str(clouds),)), batch_size=3, encoding=Grid(size=8))
+    python = f'module: "voxproof_layer" layer: "CloudData" param_str: {json.dumps(param_str.write(feed))}'
     (folder / "net.prototxt").write_text(
         f'layer {{ type: "Python" top: "data" top: "label" python_param {{ {python} }} }}'
     )

@@ -6,10 +6,12 @@ from itertools import islice
 import numpy as np
 import pytest
 
+from voxproof.corrupt import augmentation, parse_corruptions
 from voxproof.encode import Grid, PointSet, voxelize
 from voxproof.errors import VoxproofError
+from voxproof.feed import param_str
 from voxproof.feed.batches import BatchSource
-from voxproof.feed.settings import Augment, Feed
+from voxproof.feed.settings import Feed, Sources
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import Item, index, read_cloud, write_cloud
 from voxproof.paths import cache_folder
@@ -18,7 +20,7 @@ SMALL = Grid(size=8, occupancy="density")
 
 
 def source(folder, **settings):
-    return BatchSource(Feed(**{"source": str(folder), "encoding": SMALL, "batch_size": 4, **settings}))
+    return BatchSource(Feed(**{"sources": Sources((str(folder),)), "encoding": SMALL, "batch_size": 4, **settings}))
 
 
 def same(first, second):
@@ -40,9 +42,9 @@ def test_each_epoch_serves_every_object_once_with_its_label(clouds):
     "settings",
     [
         {},
-        {"occlusion": 20, "noise": "1%"},
+        {"corruptions": parse_corruptions([20], ["1%"])},
         {"encoding": PointSet(points=16)},
-        {"augment": Augment(stretch=0.2, noise=2)},
+        {"augment": augmentation(stretch=0.2, noise=2)},
     ],
 )
 def test_a_batch_depends_only_on_settings_seed_and_number(clouds, settings):
@@ -101,7 +103,7 @@ def test_a_changed_file_or_a_damaged_entry_gives_no_stale_tensor(tmp_path, monke
 )
 def test_parameters_are_checked(text, cause):
     with pytest.raises(VoxproofError, match=cause):
-        Feed.from_json(text, "param_str")
+        param_str.parse(text)
 
 
 def test_a_feed_that_the_first_release_stored_is_written_back_as_it_was():
@@ -111,4 +113,4 @@ def test_a_feed_that_the_first_release_stored_is_written_back_as_it_was():
         '"fitted", "size": 32, "points": 8192}, "augment": {"mirror": true, "stretch": 0.15, "occlusion": 40.0, '
         '"noise": 30.0, "thin_to": 256}, "balance": 0.7, "label_smoothing": 0.1}'
     )
-    assert Feed.from_json(stored, "a stored net").to_brief_json() == stored
+    assert param_str.write(param_str.parse(stored)) == stored

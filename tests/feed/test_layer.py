@@ -15,10 +15,12 @@ import psutil
 import pytest
 from support import small_solver, wait_until
 
+from voxproof.corrupt import Corruption
 from voxproof.encode import Grid, voxelize
 from voxproof.engines.caffe import install
+from voxproof.feed import param_str
 from voxproof.feed.batches import BatchSource
-from voxproof.feed.settings import Feed
+from voxproof.feed.settings import Feed, Sources
 from voxproof.io import index, read_cloud
 from voxproof.nets.committed import committed_files
 from voxproof.training import tensor_files
@@ -60,8 +62,14 @@ def start_training(caffe, folder, layer, iterations):
 
 def test_the_layer_serves_the_batch_sources_batches_from_a_list_file(caffe, clouds, tmp_path):
     (tmp_path / "list.txt").write_text("".join(f"{item.path} {item.label}\n" for item in index(clouds).test))
-    feed = Feed(source=str(tmp_path / "list.txt"), split="all", batch_size=3, encoding=Grid(size=8), occlusion=10)
-    data, labels = served(caffe, tmp_path, layer_text(feed.to_dict()), 7)
+    feed = Feed(
+        sources=Sources((str(tmp_path / "list.txt"),)),
+        split="all",
+        batch_size=3,
+        encoding=Grid(size=8),
+        corruptions=[Corruption("occlusion", 10)],
+    )
+    data, labels = served(caffe, tmp_path, layer_text(json.loads(param_str.write(feed))), 7)
     expected = BatchSource(feed.replace(batch_size=21)).batch(0)
     assert np.array_equal(data, expected[0]) and np.array_equal(labels, expected[1])
 
@@ -104,7 +112,7 @@ def test_the_launcher_trains_from_an_active_environment(caffe, clouds, tmp_path,
     environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     command = [install.write_launcher(caffe), "train", "-solver", "solver.prototxt"]
     log = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True).stderr
-    assert f"30 train objects of 10 classes from {clouds}" in log
+    assert f"{len(index(clouds).train)} train objects of 10 classes from {clouds}" in log
     assert "accuracy = " in log and (tmp_path / "s_iter_6.caffemodel").exists()
 
 

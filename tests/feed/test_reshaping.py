@@ -6,7 +6,7 @@ from shapes import box_surface, sphere_surface
 from voxproof.corrupt.reshaping import grafted, warped
 from voxproof.encode import Smooth
 from voxproof.feed.batches import BatchSource
-from voxproof.feed.settings import Augment, Feed
+from voxproof.feed.settings import Feed, Sources
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -31,7 +31,7 @@ def test_a_graft_counts_the_donors_points_and_brings_them_to_size(seed):
 
 
 def test_mixed_targets_keep_the_larger_share_for_the_label(clouds):
-    feed = Feed(source=str(clouds), encoding=Smooth(size=8), augment=Augment(mix=0.5), batch_size=30)
+    feed = Feed(sources=Sources((str(clouds),)), encoding=Smooth(size=8), mix=0.5, batch_size=30)
     *_, labels, targets = BatchSource(feed).batch(0)
     own = targets[np.arange(30), labels.astype(int)]
     assert np.allclose(targets.sum(axis=1), 1) and own.min() >= 0.5 and 5 < (own < 1).sum() < 25

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from voxproof.feed import param_str
 from voxproof.nets import graph, schema, shapes
 from voxproof.nets.committed import committed_files
 from voxproof.nets.portable import plain, portable
@@ -70,7 +71,7 @@ def test_widths_and_the_batch_size_change_without_the_reshapes(name):
             if param.num_output > 10:
                 param.num_output += 3
     for each in graph.data_layers(net):
-        each.python_param.param_str = graph.feed_of(each).replace(batch_size=7).to_brief_json()
+        each.python_param.param_str = param_str.write(graph.feed_of(each).replace(batch_size=7))
     assert not aborts(net)
     assert portable(plain(net)) == net
 
@@ -79,7 +80,7 @@ def test_the_reshapes_follow_a_new_grid_size():
     net = parsed(FILES["robust/net.prototxt"])
     for each in graph.data_layers(net):
         feed = graph.feed_of(each)
-        each.python_param.param_str = feed.replace(encoding=feed.encoding.replace(size=24)).to_brief_json()
+        each.python_param.param_str = param_str.write(feed.replace(encoding=feed.encoding.replace(size=24)))
     assert not aborts(portable(net))
 
 

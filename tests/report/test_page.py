@@ -11,7 +11,7 @@ from voxproof.io import write_cloud
 from voxproof.nets.recipes import recipe
 from voxproof.report.page import write_report
 from voxproof.study.evaluation import evaluate
-from voxproof.training.loop import train
+from voxproof.training.train import train
 
 
 class Page(HTMLParser):

@@ -10,7 +10,7 @@ from matplotlib.image import imread
 from voxproof.corrupt import parse_corruptions
 from voxproof.corrupt.files import corrupt_files
 from voxproof.demo.furniture import box
-from voxproof.encode import Encoding, Grid, PointSet
+from voxproof.encode import Grid, PointSet, StoredEncoding
 from voxproof.errors import VoxproofError
 from voxproof.io import Mesh, read_cloud, write_cloud, write_mesh
 from voxproof.report.render import View, draw_cloud, draw_grid, draw_mesh
@@ -57,7 +57,7 @@ def test_a_cloud_with_no_volume_is_drawn(points):
 
 
 def test_every_encoding_has_a_drawing():
-    assert set(DRAWINGS) == set(get_args(Encoding))
+    assert set(DRAWINGS) == set(get_args(StoredEncoding.__value__))
 
 
 def test_the_damage_is_that_of_corrupt(cloud, tmp_path):

@@ -55,7 +55,7 @@ def test_differences_are_paired_only_on_the_same_objects():
     table = comparison_table([first, meshes, others, first], "ABCD")
     assert table.header == ["condition", "A", "B", "difference", "95% interval", "C", "D", "difference", "95% interval"]
     assert table.rows[0][:4] == ["clean", 0.75, 1.0, 0.25]
-    assert table.rows[1] == ["occlusion: 10%", 0.25, None, None, None, None, 0.25, 0.0, "[0.000, 0.000]"]
+    assert table.rows[1] == ["occlusion: 10%", 0.25, None, None, None, None, 0.25, 0.0, "[-0.506, 0.506]"]
 
 
 def test_tables_do_not_import_matplotlib():

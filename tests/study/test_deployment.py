@@ -17,14 +17,14 @@ from voxproof.inference.export import export
 from voxproof.inference.model import load_model
 from voxproof.io import index, read_cloud, write_cloud
 from voxproof.nets import graph
+from voxproof.nets.calibration import Novelty, calibrated
 from voxproof.nets.onnx_graph import to_onnx
 from voxproof.nets.recipes import recipe
 from voxproof.nets.schema import NetParameter, read_prototxt
 from voxproof.nets.weights import write_weights
 from voxproof.study import metrics
-from voxproof.study.benchmark import benchmark
-from voxproof.study.evaluation import evaluate
-from voxproof.training.loop import train
+from voxproof.study.evaluation import benchmark, evaluate
+from voxproof.training.train import train
 
 SWEEP = parse_corruptions([30], ["5%"])
 
@@ -62,7 +62,7 @@ def test_the_fitted_grid_of_a_degenerate_object_is_finite(points):
     assert np.isfinite(data).all() and np.isfinite(box).all() and data.any()
 
 
-@pytest.mark.parametrize("name", ["adaptive-binary-32-3d", "voxnet", "pointnet", "robust"])
+@pytest.mark.parametrize("name", ["adaptive-binary-32-3d", "voxnet", "pointnet", "robust", "scan"])
 def test_onnx_runtime_agrees_with_real_caffe(caffe, tmp_path, name):
     small, rng = recipe(name).shrunk(), np.random.default_rng(0)
     if name.endswith("3d"):  # An odd side makes pooling round up.
@@ -74,15 +74,17 @@ def test_onnx_runtime_agrees_with_real_caffe(caffe, tmp_path, name):
             blobs[:] = [rng.uniform(*span, blob.shape).astype("f4") for blob, span in zip(blobs, ranges, strict=True)]
         else:
             blobs[:] = [blob + rng.normal(0, 0.003, blob.shape).astype("f4") for blob in blobs]
-    deploy = graph.deploy(small.net(), temperature=2)
+    deploy = calibrated(graph.deploy(small.net()), 10, small.feed.unknown, 2, Novelty(1.5, 0.5, 3))
     (tmp_path / "model.onnx").write_bytes(to_onnx(deploy, weights))
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     write_weights(tmp_path / "weights.caffemodel.h5", weights)
-    inputs = [rng.normal(size=(3, *shape)).astype("f4") for shape in small.feed.encoding.shapes.values()]
+    inputs = [rng.normal(size=(3, *shape)).astype("f4") for shape in small.feed.encoding.for_testing().shapes.values()]
     with get_engine("caffe").predictor(deploy, tmp_path / "weights.caffemodel.h5") as predictor:
         expected = predictor.predict(inputs)
     assert np.abs(expected[0] - expected[1]).max() > 1e-4 and expected.max() < 0.999
-    assert np.allclose(OnnxPredictor(tmp_path / "model.onnx").predict(inputs), expected, rtol=1e-4, atol=1e-6)
+    assert np.allclose(
+        OnnxPredictor(to_onnx(deploy, weights), tmp_path).predict(inputs), expected, rtol=1e-4, atol=1e-6
+    )
 
 
 def test_an_exports_two_forms_give_the_runs_scores(caffe, run, exported, chair):
@@ -93,7 +95,9 @@ def test_an_exports_two_forms_give_the_runs_scores(caffe, run, exported, chair):
         read_prototxt(exported / "deploy.prototxt", NetParameter), exported / "weights.caffemodel"
     ) as in_caffe:
         assert np.allclose(in_caffe.predict(inputs), expected, atol=1e-5)
-    assert np.allclose(OnnxPredictor(exported / "model.onnx").predict(inputs), expected, atol=1e-5)
+    assert np.allclose(
+        OnnxPredictor((exported / "model.onnx").read_bytes(), exported).predict(inputs), expected, atol=1e-5
+    )
     assert "ln(side / longest side)" in (exported / "README.txt").read_text()
     with pytest.raises(VoxproofError, match="exists"):
         export(run.folder, exported)

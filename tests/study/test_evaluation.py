@@ -8,32 +8,36 @@ from support import small_solver
 
 from voxproof.corrupt import parse_corruptions
 from voxproof.corrupt.files import corrupt_files
-from voxproof.encode import Grid
 from voxproof.errors import VoxproofError
+from voxproof.inference.export import export
 from voxproof.io import index
 from voxproof.nets.recipes import recipe
 from voxproof.papers.overlap import nearest_overlap
 from voxproof.scan.convert import convert
+from voxproof.scan.loading import load_cloud
 from voxproof.study import metrics
-from voxproof.study.evaluation import evaluate, measure, stored_evaluations
-from voxproof.training.loop import train
+from voxproof.study.evaluation import evaluate, stored_evaluations
+from voxproof.training.train import train
 
 SWEEP = parse_corruptions([50], ["10%"])
 
 
 @pytest.fixture(scope="module")
 def run(clouds, tmp_path_factory):
+    """With so few objects, it trains on all 40."""
     folder = tmp_path_factory.mktemp("trained")
     return train(small_solver(folder, max_iter=90, test_interval=45), clouds, folder / "run")
 
 
 def test_training_learns(run, clouds):
     assert evaluate(run.folder, clouds, [], split="train").rows[0].accuracy > 0.6
-    assert evaluate(run.folder, clouds, [], split="validation").rows[0].accuracy == run.record.best.validation
 
 
 def test_every_object_counts_once_whatever_the_batch_size(run, clouds):
-    results = [evaluate(run.folder, clouds, SWEEP, draws=2, split="all", batch_size=size) for size in (1, 7, 64)]
+    results = [
+        evaluate(run.folder, clouds, SWEEP, draws=2, split="all", batch_size=size, include_seen=True)
+        for size in (1, 7, 64)
+    ]
     assert results[0].rows == results[1].rows == results[2].rows
     assert results[0].confusion.sum(axis=1).tolist() == [5] * 10
     assert {row.n for row in results[0].rows} == {50}
@@ -48,8 +52,12 @@ def test_both_engines_give_the_same_result(caffe, run, clouds):
 
 def test_a_written_test_set_scores_as_the_sweep_does(run, clouds, tmp_path):
     corrupt_files(clouds, tmp_path, SWEEP[1:], seed=3)
-    clean, swept = evaluate(run.folder, clouds, SWEEP[1:], draws=1, seed=3, split="all").rows
-    assert evaluate(run.folder, tmp_path, [], split="all").rows[0].correct == swept.correct != clean.correct
+    clean, swept = evaluate(run.folder, clouds, SWEEP[1:], draws=1, seed=3, split="all", include_seen=True).rows
+    assert (
+        evaluate(run.folder, tmp_path, [], split="all", include_seen=True).rows[0].correct
+        == swept.correct
+        != clean.correct
+    )
 
 
 def test_a_set_with_fewer_classes_keeps_the_models_labels(run, clouds, tmp_path):
@@ -88,9 +96,7 @@ def test_weights_that_lack_a_layer_are_refused(caffe, run, clouds, tmp_path, eng
 
 
 def test_accuracies_of_a_scorer_that_always_says_the_first_class(clouds):
-    dataset = index(clouds)
-    uneven = type(dataset)(dataset.root, dataset.classes, (), (), dataset.train[:4])
-    rows = measure("first", lambda objects: np.eye(10)[[0] * len(objects)], Grid(size=4), uneven, SWEEP).rows
+    rows = evaluate(lambda points: 0, ([np.eye(3)] * 4, [0, 0, 0, 1]), SWEEP).rows
     assert {(row.accuracy, row.class_accuracy) for row in rows} == {(0.75, 0.5)}
 
 
@@ -123,24 +129,25 @@ def test_a_copy_in_the_test_split_is_found(clouds, tmp_path):
     assert np.flatnonzero(nearest_overlap(index(data)) == 1).tolist() == [3]
 
 
-def test_training_objects_stay_out_of_a_test_split_that_has_shifted(meshes, tmp_path):
-    for name in ("bed", "chair"):
-        shutil.copytree(meshes / name / "train", tmp_path / "cad" / name)
-    run = train(recipe("adaptive-binary-32").shrunk(), tmp_path / "cad", tmp_path / "run", iterations=1)
-    used = index(tmp_path / "cad")
-    convert(tmp_path / "cad", tmp_path / "clouds")
-    # Under new names: clouds of a bed that was trained on, and of a chair that was not.
-    renamed = tmp_path / "renamed"
-    for number in range(10):
-        for item in (used.train[0], used.test[-1]):
-            folder = renamed / used.classes[item.label]
-            folder.mkdir(parents=True, exist_ok=True)
-            shutil.copy(tmp_path / "clouds" / f"{item.key}.pcd", folder / f"{number}.pcd")
-    assert {item.label for item in index(renamed).test} == {0, 1}
-    assert evaluate(run.folder, renamed, []).labels == (1, 1)
+def test_no_score_includes_a_copy_of_a_training_object(meshes, tmp_path):
+    data = shutil.copytree(meshes, tmp_path / "cad")
+    run = train(recipe("adaptive-binary-32").shrunk(), data, tmp_path / "run", iterations=1)
+    used = index(data).train
+    convert(used[0].path, data / "bed" / "test" / "converted.pcd")
+    shutil.copy(used[1].path, data / "bed" / "test" / "renamed.off")
+    np.save(data / "bed" / "test" / "another format.npy", load_cloud(used[2]).points)
+    for model in (run, export(run, tmp_path / "export")):
+        assert evaluate(model, data, []).objects == tuple(item.name for item in index(meshes).test)
+        assert evaluate(model, data, [], split="all").rows[0].n == 10
+        assert evaluate(model, data, [], include_seen=True).rows[0].n == 13
+    with pytest.raises(VoxproofError, match="was trained on all these objects"):
+        evaluate(run, ([load_cloud(used[0]).points], ["bed"]), [])
 
 
 def test_scores_that_turn_nan_under_a_corruption_are_refused(clouds):
-    calls = iter([1.0, np.nan])
     with pytest.raises(VoxproofError, match="not numbers"):
-        measure("flaky", lambda objects: np.full((len(objects), 10), next(calls)), Grid(size=4), index(clouds), SWEEP)
+        evaluate(
+            lambda points: [np.nan if len(points) < 100 else 1, 0],
+            ([np.random.default_rng(0).random((100, 3))] * 2, [0, 1]),
+            SWEEP,
+        )

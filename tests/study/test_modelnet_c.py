@@ -7,7 +7,7 @@ from voxproof.corrupt.modelnet_c import standard_cloud
 from voxproof.errors import VoxproofError
 from voxproof.io import index, read_cloud, write_cloud
 from voxproof.study import modelnet_c
-from voxproof.study.benchmark import benchmark
+from voxproof.study.evaluation import benchmark
 
 CLOUD = standard_cloud(np.random.default_rng(0).normal(size=(1024, 3)), np.random.default_rng(0))
 COUNTS = {

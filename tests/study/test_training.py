@@ -17,7 +17,7 @@ from voxproof.io.lock import own_folder
 from voxproof.nets.recipes import recipe
 from voxproof.runs.run import Run
 from voxproof.study.evaluation import evaluate
-from voxproof.training.loop import train
+from voxproof.training.train import train
 
 both_engines = pytest.mark.parametrize("engine", ["caffe", "torch"])
 
@@ -40,9 +40,8 @@ def test_killed_runs_end_in_the_same_weights(caffe, clouds, tmp_path, engine):
     resumed = train(solver, clouds, moved, engine=engine)
     assert np.array_equal(last_weights(resumed), last_weights(expected))
     assert [check.loss for check in resumed.record.checks] == [check.loss for check in expected.record.checks]
-    best = max(resumed.record.checks, key=lambda check: (check.validation, check.iteration)).iteration
     assert {path.name for path in moved.glob("*.h5")} == {
-        f"snapshot_iter_{best}.caffemodel.h5",
+        f"snapshot_iter_{resumed.chosen}.caffemodel.h5",
         "snapshot_iter_36.caffemodel.h5",
         "snapshot_iter_36.solverstate.h5",
     }
@@ -135,15 +134,16 @@ def test_any_classes_with_no_split_from_meshes(caffe, meshes, tmp_path):
         recipe("fixed-density-32").shrunk(), tmp_path / 'my "data" é', tmp_path / "rün", engine="caffe", iterations=2
     )
     assert run.record.classes == tuple(sorted(names.values()))
-    assert run.record.objects == {"train": 6, "validation": 3, "test": 3}
-    assert evaluate(run.folder, tmp_path / 'my "data" é', []).confusion.sum(axis=1).tolist() == [1, 1, 1]
+    assert sum(run.record.objects.values()) == 12
+    assert evaluate(run.folder, tmp_path / 'my "data" é', []).rows[0].n == run.record.objects["test"]
 
 
 def test_a_layer_that_only_caffe_has(caffe, clouds, tmp_path):
     solver = small_solver(tmp_path)
     net = (tmp_path / "net.prototxt").read_text().replace('type: "ReLU"', 'type: "ELU" elu_param { alpha: 0.5 }', 1)
     (tmp_path / "net.prototxt").write_text("\ufeff" + net.replace("\n", "\r\n"))
-    assert train(solver, clouds, tmp_path / "run", engine="caffe").record.done == 6
+    run = train(solver, clouds, tmp_path / "run")
+    assert (run.record.done, run.record.engine, evaluate(run, clouds, []).engine) == (6, "caffe", "caffe")
     with pytest.raises(VoxproofError, match="elu_param"):
         train(solver, clouds, tmp_path / "other", engine="torch")
     assert not (tmp_path / "other").exists()
@@ -174,6 +174,6 @@ def test_a_net_that_cannot_fit_is_refused_before_training(caffe, clouds, tmp_pat
 
 
 def test_a_later_format_is_refused_by_name(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format": 2, "new": 1}))
-    with pytest.raises(VoxproofError, match="has format 2"):
+    (tmp_path / "run.json").write_text(json.dumps({"format": 3, "new": 1}))
+    with pytest.raises(VoxproofError, match="has format 3"):
         Run.open(tmp_path)

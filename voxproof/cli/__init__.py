@@ -10,12 +10,12 @@ import sys
 import threading
 from contextlib import suppress
 
-from voxproof.cli import data, frames, machine, measuring, models, results
+from voxproof.cli import data, frames, machine, measuring, models, results, training
 from voxproof.cli.common import app
 from voxproof.cli.help import use_plain_help
-from voxproof.errors import VoxproofError
+from voxproof.errors import UserCodeError, VoxproofError
 
-__all__ = ["app", "data", "frames", "machine", "main", "measuring", "models", "results"]
+__all__ = ["app", "data", "frames", "machine", "main", "measuring", "models", "results", "training"]
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -77,6 +77,8 @@ def _status_of(error: BaseException) -> int | str | None:
         return f"error: {error}"
     if _was_interrupted(error):
         return _INTERRUPTED
+    if isinstance(error, UserCodeError):
+        return error.report()
     if isinstance(error, BrokenPipeError):
         return _PIPE_CLOSED
     if isinstance(error, OSError):

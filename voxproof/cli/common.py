@@ -2,6 +2,9 @@
 
 import json
 import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from voxproof import __version__
+from voxproof.errors import VoxproofError
 
 if TYPE_CHECKING:
     from voxproof.corrupt import Corruption
@@ -18,7 +22,12 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 Source = Annotated[Path, Argument(metavar="SRC", help="A file, or a tree of files.")]
 Destination = Annotated[Path, Argument(metavar="DST", help="Where to write. A tree is mirrored.")]
-Data = Annotated[Path, Option(metavar="DIR", help="A data set of clouds or meshes, or a list file.")]
+Data = Annotated[
+    list[Path], Option(metavar="DIR", help="A data set of clouds or meshes, or a list file. Repeat it for several.")
+]
+Other = Annotated[
+    list[Path] | None, Option(metavar="DIR", help="Objects that are none of the classes, as a folder or a list.")
+]
 Force = Annotated[bool, Option("--force", help="Replace outputs that this command did not make.")]
 Workers = Annotated[int | None, Option(min=1, help="Threads. Default: one for each core.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
@@ -27,14 +36,27 @@ Precision = Annotated[str, Option(metavar="auto|float32|mixed", help="auto is mi
 Iterations = Annotated[int | None, Option(min=1, help="Default: the recipe's or the solver's.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
-Occlusion = Annotated[str | None, Option(metavar="PERCENT", help="Remove this share of the points, as one patch.")]
-Noise = Annotated[str | None, Option(metavar="SIGMA", help="Gaussian noise: 1 is in file units, 2% of the size.")]
+Occlusion = Annotated[
+    list[str] | None, Option(metavar="PERCENT", help="Remove this share of the points, as one patch.")
+]
+Noise = Annotated[list[str] | None, Option(metavar="SIGMA", help="Gaussian noise: 1 is in file units, 2% of the size.")]
 NoiseAxis = Annotated[str, Option(metavar="z|xyz", help="The axes that get noise.")]
 OtherCorruptions = Annotated[
-    list[str] | None, Option(metavar="KIND=LEVEL", help="Another corruption, such as view=30 or yaw=180. Repeatable.")
+    list[str] | None,
+    Option(
+        metavar="KIND=LEVEL", help="Another corruption, such as view=30, or your own as mine.py:shear=0.1. Repeatable."
+    ),
 ]
-Up = Annotated[str, Option(metavar="x|y|z|-x|-y|-z", help="The axis that points up in the files.")]
-Units = Annotated[str | None, Option(metavar="m|cm|mm|in|ft", help="The files' units, for nets that see real heights.")]
+Up = Annotated[
+    str | None, Option(metavar="AXIS|X,Y,Z", help="What points up, such as -y. Default: the file's word, or z.")
+]
+Units = Annotated[str | None, Option(metavar="m|cm|mm|in|ft", help="The files' units, for models that use real sizes.")]
+Floor = Annotated[float | None, Option(metavar="Z", help="The floor's height along up, in the files' units.")]
+Net = Annotated[Path | None, Option(metavar="PROTOTXT", help="For a .caffemodel, the net that it was trained with.")]
+Classes = Annotated[str | None, Option(metavar="A,B,C", help="For a .caffemodel whose data is not here, its classes.")]
+TrustCode = Annotated[bool, Option("--trust-code", help="Let the model or net run the Python code that it names.")]
+Name = Annotated[str | None, Option(help="What reports and exports call it.")]
+OwnEncoding = Annotated[str | None, Option("--encoding", metavar="FILE.py:NAME", help="Your own encoding.")]
 Size = Annotated[int, Option(help="Cells along each side of the grid.")]
 Occupancy = Annotated[str, Option(metavar="binary|density|area", help="What a cell holds.")]
 
@@ -55,14 +77,34 @@ def _options(
         logging.getLogger("voxproof").setLevel(logging.WARNING)
 
 
-def given(value: str | None) -> list[str]:
-    return [] if value is None else [value]
+def listed(texts: Sequence[str] | str | None) -> list[str]:
+    """The comma-separated values of an option, however often it was given."""
+    parts = ",".join([texts] if isinstance(texts, str) else texts or ()).split(",")
+    return [part.strip() for part in parts if part.strip()]
 
 
-def corruptions(occlusion: list[str], noise: list[str], axis: str, others: list[str] | None) -> list[Corruption]:
+def corruptions(
+    occlusion: list[str] | None, noise: list[str] | None, axis: str, others: list[str] | None
+) -> list[Corruption]:
     from voxproof.corrupt import parse_corruptions, parse_kind
 
-    return [each for text in others or () for each in parse_kind(text)] + parse_corruptions(occlusion, noise, axis)
+    own = [each for text in others or () for each in parse_kind(text)]
+    return own + parse_corruptions(listed(occlusion), listed(noise), axis)
+
+
+def together(corruptions: list[Corruption]) -> list[Corruption]:
+    """For a command that applies them all to one cloud, where several levels of a kind would not mean a sweep."""
+    names = [each.name for each in corruptions]
+    for name in {name for name in names if names.count(name) > 1}:
+        raise VoxproofError(f"{name} is given more than once: this command takes one level of each corruption")
+    return corruptions
+
+
+@contextmanager
+def printing_aside() -> Iterator[None]:
+    """What the user's own code prints goes to standard error, so that it cannot get into the results."""
+    with redirect_stdout(sys.stderr):
+        yield
 
 
 def print_json(value: object) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from voxproof.cli import common
-from voxproof.cli.common import app, finish, given, print_json
+from voxproof.cli.common import app, finish, print_json
 
 
 @app.command()
@@ -41,9 +41,7 @@ def convert(
     leaf: Annotated[float | None, Option(help="The voxel filter's cube. Default: 1/128 of the longest side.")] = None,
     ply: Annotated[Path | None, Option(metavar="DIR", help="Also write each mesh as PLY here.")] = None,
     views: Annotated[bool, Option("--views", help="Write the 42 single views instead of the merged cloud.")] = False,
-    up: Annotated[
-        str | None, Option(metavar="AXIS|X,Y,Z", help="What points up, such as -y. Default: the file's word, or z.")
-    ] = None,
+    up: common.Up = None,
     link: Annotated[bool, Option("--link", help="Point data/clouds, which prototxt/ reads, at DST.")] = False,
     force: common.Force = False,
     workers: common.Workers = None,
@@ -106,7 +104,7 @@ def corrupt(
     """Write occluded or noisy copies of clouds."""
     from voxproof.corrupt.files import corrupt_files
 
-    corruptions = common.corruptions(given(occlusion), given(noise), noise_axis, corruption)
+    corruptions = common.together(common.corruptions(occlusion, noise, noise_axis, corruption))
     outcome = corrupt_files(source, destination, corruptions, seed=seed, force=force, workers=workers, cluster=cluster)
     finish(outcome, destination)
 

@@ -37,10 +37,12 @@ def detect(
     topic: Annotated[str | None, Option(help="The bag's topic, where several hold depth.")] = None,
     every: Annotated[int, Option(min=1, metavar="N", help="Take every Nth message of a bag.")] = 1,
     top: Annotated[int, Option(min=1, help="How many classes to give scores for.")] = 3,
+    trust_code: common.TrustCode = False,
     as_json: common.Json = False,
 ) -> None:
     """Find the objects in each frame, and say what and where they are."""
     from voxproof.inference.detect import Detector
+    from voxproof.inference.model import load_model
     from voxproof.segment.files import FrameReader
 
     require(mask is None or mask.exists(), f"{mask}: no such file or folder")
@@ -48,8 +50,8 @@ def detect(
     require(save is None or save.is_dir() or not save.exists(), f"{save}: not a folder")
     reader, log = FrameReader(camera, up, units, topic, every), logging.getLogger("voxproof")
     rows, failed = [], False
-    with Detector(model, scene=scene, apart=apart, top=top) as detector:
-        for found in detector.detect_files(frames, reader, mask):
+    with load_model(model, trust_code=trust_code) as loaded:
+        for found in Detector(loaded, scene=scene, apart=apart, top=top).detect_files(frames, reader, mask):
             try:
                 if isinstance(found, VoxproofError):
                     raise found

@@ -6,43 +6,38 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from voxproof.cli import common
-from voxproof.cli.common import app, print_json
+from voxproof.cli.common import app, listed, print_json
 from voxproof.errors import VoxproofError
 
 if TYPE_CHECKING:
     from voxproof.corrupt import Corruption
     from voxproof.study.results import Evaluation
 
-Occlusions = Annotated[str | None, Option(metavar="10,20,30", help="Occlusion levels, in percent.")]
-Noises = Annotated[str | None, Option(metavar="0.1,1,2%", help="Noise levels, in file units or of the size.")]
-Draws = Annotated[int, Option(min=1, help="Random draws of each corruption.")]
-Split = Annotated[str, Option(metavar="test|validation|train|all")]
-Clean = Annotated[bool, Option("--clean", help="No sweep: clean objects only.")]
-ModelNetC = Annotated[bool, Option("--modelnet-c", help="ModelNet-C's seven corruptions at five levels.")]
-BatchSize = Annotated[int, Option(min=1, help="Objects scored at once.")]
-Save = Annotated[Path | None, Option(metavar="JSON", help="Keep the whole result in a new file, for `report`.")]
+_MODEL_HELP = "A run, an export, a shipped model, a .caffemodel, or your own function as FILE.py:NAME or MODULE:NAME."
 
 
-def _sweep(
-    occlusion: str | None, noise: str | None, axis: str, others: list[str] | None, modelnet_c: bool, clean: bool
-) -> list[Corruption]:
+def _sweep(given: list[Corruption], axis: str, clean: bool) -> list[Corruption]:
     from voxproof.corrupt import parse_corruptions
     from voxproof.study.evaluation import DEFAULT_NOISE, DEFAULT_OCCLUSION
-    from voxproof.study.modelnet_c import SWEEP
 
-    occlusions, noises = ([level for level in (text or "").split(",") if level.strip()] for text in (occlusion, noise))
-    sweep = [*common.corruptions(occlusions, noises, axis, others), *(SWEEP if modelnet_c else ())]
-    if sweep and clean:
+    if given and clean:
         raise VoxproofError("--clean leaves no room for corruptions")
-    return sweep if sweep or clean else parse_corruptions(DEFAULT_OCCLUSION, DEFAULT_NOISE, axis)
+    return list(dict.fromkeys(given)) if given or clean else parse_corruptions(DEFAULT_OCCLUSION, DEFAULT_NOISE, axis)
 
 
-def _require_new(out: Path | None) -> None:
-    if out and out.exists():
-        raise VoxproofError(f"{out} exists: choose another --out")
+def _unknowns(result: Evaluation) -> list[str]:
+    found = result.unknowns()
+    lines = [f"Calibration error: {result.calibration_error:.3f}"]
+    if "known_called_unknown" in found:
+        lines.append(f"Known objects called unknown: {found['known_called_unknown']:.3f}")
+    if "others_called_unknown" in found:
+        lines.append(f"Other objects called unknown: {found['others_called_unknown']:.3f}")
+    if "auroc" in found:
+        lines.append("AUROC against {others} other objects: {auroc:.3f} [{ci95[0]:.3f}, {ci95[1]:.3f}]".format(**found))
+    return lines
 
 
-def _present(result: Evaluation, out: Path | None, as_json: bool) -> None:
+def _present(result: Evaluation, as_json: bool) -> None:
     from voxproof.report.tables import confusion_table, robustness_table
     from voxproof.study.modelnet_c import corruption_errors
 
@@ -52,31 +47,48 @@ def _present(result: Evaluation, out: Path | None, as_json: bool) -> None:
         rows[0] |= {"ce": errors} if errors else {}
         print_json(rows)
     else:
-        print(f"{robustness_table(result).to_text()}\n\n{confusion_table(result).to_text()}")
+        print(robustness_table(result).to_text(), confusion_table(result).to_text(), sep="\n\n", end="\n\n")
+        print(*_unknowns(result), sep="\n")
         if errors:
             print("\nCorruption error against DGCNN: " + ", ".join(f"{k} {error:.3f}" for k, error in errors.items()))
-    if out:
-        result.save(out)
 
 
+@app.command("benchmark", help="Evaluate your own model, given as a Python function or a PyTorch module.")
 @app.command()
 def evaluate(
-    model: Annotated[str, Argument(help="A run folder, an export or a shipped model.")],
+    model: Annotated[str, Argument(help=_MODEL_HELP)],
     data: common.Data,
-    occlusion: Occlusions = None,
-    noise: Noises = None,
+    occlusion: Annotated[list[str] | None, Option(metavar="10,20,30", help="Occlusion levels, in percent.")] = None,
+    noise: Annotated[
+        list[str] | None, Option(metavar="0.1,1,2%", help="Noise levels, in file units or of the size.")
+    ] = None,
     noise_axis: common.NoiseAxis = "z",
     corruption: common.OtherCorruptions = None,
-    modelnet_c: ModelNetC = False,
-    clean: Clean = False,
-    draws: Draws = 5,
+    modelnet_c: Annotated[bool, Option("--modelnet-c", help="ModelNet-C's seven corruptions at five levels.")] = False,
+    clean: Annotated[bool, Option("--clean", help="No sweep: clean objects only.")] = False,
+    draws: Annotated[int, Option(min=1, help="Random draws of each corruption.")] = 5,
     seed: common.Seed = 0,
-    split: Split = "test",
+    split: Annotated[str, Option(metavar="test|validation|train|all", help="Which objects to score.")] = "test",
+    other: common.Other = None,
+    include_seen: Annotated[bool, Option("--include-seen", help="Also score objects that the model has seen.")] = False,
+    units: common.Units = None,
+    up: common.Up = None,
+    floor: common.Floor = None,
+    net: common.Net = None,
+    classes: Annotated[
+        str | None, Option(metavar="A,B,C", help="What a function's or a .caffemodel's labels stand for.")
+    ] = None,
+    encoding: common.OwnEncoding = None,
+    batched: Annotated[bool, Option("--batched", help="The function takes and returns lists.")] = False,
+    trust_code: common.TrustCode = False,
     engine: common.Engine = None,
     precision: common.Precision = "auto",
-    units: common.Units = None,
-    batch_size: BatchSize = 64,
-    out: Save = None,
+    batch_size: Annotated[int, Option(min=1, help="Objects scored at once.")] = 64,
+    name: common.Name = None,
+    out: Annotated[
+        Path | None, Option(metavar="JSON", help="Keep the whole result in a new file, for `report`.")
+    ] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write each object's scores to a new CSV file.")] = None,
     as_json: common.Json = False,
 ) -> None:
     """Measure accuracy, clean and under occlusion and noise.
@@ -84,57 +96,40 @@ def evaluate(
     With no levels given, the sweep is occlusion of 10, 20 and 30 %, and noise of 0.5, 1, 2 and 5 % of the size.
     """
     from voxproof.study.evaluation import evaluate
+    from voxproof.study.modelnet_c import SWEEP
 
-    _require_new(out)
-    sweep = _sweep(occlusion, noise, noise_axis, corruption, modelnet_c, clean)
-    result = evaluate(
-        model,
-        data,
-        sweep,
-        draws=draws,
-        seed=seed,
-        split=split,
-        engine=engine,
-        precision=precision,
-        units=units,
-        batch_size=batch_size,
-    )
-    _present(result, out, as_json)
-
-
-@app.command()
-def benchmark(
-    function: Annotated[str, Argument(metavar="FILE.py:NAME|MODULE:NAME", help="From an (N, 3) array to a class.")],
-    data: common.Data,
-    batched: Annotated[bool, Option("--batched", help="The function takes and returns lists.")] = False,
-    occlusion: Occlusions = None,
-    noise: Noises = None,
-    noise_axis: common.NoiseAxis = "z",
-    corruption: common.OtherCorruptions = None,
-    modelnet_c: ModelNetC = False,
-    clean: Clean = False,
-    draws: Draws = 5,
-    seed: common.Seed = 0,
-    split: Split = "test",
-    batch_size: BatchSize = 64,
-    out: Save = None,
-    as_json: common.Json = False,
-) -> None:
-    """Evaluate your own model, given as a Python function."""
-    import sys
-    from contextlib import redirect_stdout
-
-    from voxproof import usercode
-    from voxproof.study.benchmark import benchmark
-
-    _require_new(out)
-    sweep = _sweep(occlusion, noise, noise_axis, corruption, modelnet_c, clean)
-    with redirect_stdout(sys.stderr):  # What the model prints must not get into the JSON.
-        predict = usercode.load(function)
-        result = benchmark(
-            predict, data, sweep, batched=batched, draws=draws, seed=seed, split=split, batch_size=batch_size
+    for option, path in (("--out", out), ("--csv", csv)):
+        if path and path.exists():
+            raise VoxproofError(f"{path} exists: choose another {option}")
+    with common.printing_aside():
+        given = common.corruptions(occlusion, noise, noise_axis, corruption) + list(SWEEP if modelnet_c else ())
+        result = evaluate(
+            model,
+            data,
+            _sweep(given, noise_axis, clean),
+            draws=draws,
+            seed=seed,
+            split=split,
+            other=other or (),
+            include_seen=include_seen,
+            units=units,
+            up=up,
+            floor=floor,
+            name=name,
+            classes=listed(classes),
+            encoding=encoding,
+            batched=batched,
+            batch_size=batch_size,
+            engine=engine,
+            precision=precision,
+            net=net,
+            trust_code=trust_code,
         )
-    _present(result, out, as_json)
+    if out:
+        result.save(out)
+    if csv:
+        result.to_csv(csv)
+    _present(result, as_json)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from voxproof.cli import common
-from voxproof.cli.common import app, given
+from voxproof.cli.common import app
 
 
 @app.command()
@@ -17,6 +17,8 @@ def show(
     size: common.Size = 32,
     occupancy: common.Occupancy = "binary",
     recipe: Annotated[str | None, Option(help="Draw what this recipe's net is fed.")] = None,
+    encoding: common.OwnEncoding = None,
+    up: common.Up = None,
     occlusion: common.Occlusion = None,
     noise: common.Noise = None,
     noise_axis: common.NoiseAxis = "z",
@@ -24,17 +26,17 @@ def show(
     seed: common.Seed = 0,
 ) -> None:
     """Draw a mesh, a cloud or its grid, with any corruption."""
-    from voxproof.encode import Encoding, Grid
+    from voxproof.encode import Grid
     from voxproof.nets import recipes
     from voxproof.report.show import show
 
-    encoding: Encoding | None = None
-    if recipe:
-        encoding = recipes.recipe(recipe).feed.encoding.for_testing()
-    elif grid or Grid(size=size, occupancy=occupancy) != Grid():
-        encoding = Grid(grid=grid or "adaptive", size=size, occupancy=occupancy)
-    corruptions = common.corruptions(given(occlusion), given(noise), noise_axis, corruption)
-    show(file, out, corruptions=corruptions, encoding=encoding, seed=seed)
+    drawn: object = encoding
+    if recipe and not encoding:
+        drawn = recipes.recipe(recipe).feed.encoding.for_testing()
+    elif not encoding and (grid or Grid(size=size, occupancy=occupancy) != Grid()):
+        drawn = Grid(grid=grid or "adaptive", size=size, occupancy=occupancy)
+    corruptions = common.together(common.corruptions(occlusion, noise, noise_axis, corruption))
+    show(file, out, corruptions=corruptions, encoding=drawn, seed=seed, up=up)
 
 
 @app.command()
@@ -61,11 +63,13 @@ def experiment(
     precision: common.Precision = "auto",
     cluster: common.Cluster = None,
     units: Annotated[
-        str | None, Option(metavar="m|cm|mm|in|ft", help="fusion-*: the data's. Default: ModelNet's size table.")
+        str | None, Option(metavar="m|cm|mm|in|ft", help="fusion-*, real-scans: the data's units.")
     ] = None,
     scans: Annotated[
         Path | None, Option(metavar="DIR", help="fusion-*: labelled scans in metres. Default: simulated ones.")
     ] = None,
+    cad: Annotated[Path | None, Option(metavar="DIR", help="real-scans: CAD models of the same classes.")] = None,
+    other: Annotated[Path | None, Option(metavar="DIR", help="real-scans: scans of none of the classes.")] = None,
 ) -> None:
     """Regenerate a table or figure, from raw meshes."""
     from voxproof.papers.experiments import run_experiment
@@ -82,4 +86,6 @@ def experiment(
         cluster=cluster,
         units=units,
         scans=scans,
+        cad=cad,
+        other=other,
     )

@@ -1,8 +1,10 @@
-"""Damage done to clouds, seeded per object."""
+"""Damage done to clouds, for testing and for augmentation alike."""
 
+from voxproof.corrupt.corruption import Corruption, apply_all, apply_each, apply_randomly
+from voxproof.corrupt.kinds import KINDS
 from voxproof.corrupt.noise import add_noise, add_relative_noise
 from voxproof.corrupt.occlusion import occlude
-from voxproof.corrupt.table import KINDS, Corruption, apply_all, parse_corruptions, parse_kind
+from voxproof.corrupt.spelling import augmentation, parse_corruptions, parse_kind
 
 __all__ = [
     "KINDS",
@@ -10,6 +12,9 @@ __all__ = [
     "add_noise",
     "add_relative_noise",
     "apply_all",
+    "apply_each",
+    "apply_randomly",
+    "augmentation",
     "occlude",
     "parse_corruptions",
     "parse_kind",

@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from voxproof.corrupt.table import Corruption, apply_all
-from voxproof.io import Points
+from voxproof.corrupt.corruption import Corruption, apply_all
+from voxproof.io import Cloud
 from voxproof.io.derive import Derivation, Outcome, derive_files
-from voxproof.scan.loading import load_points
+from voxproof.scan.loading import load_cloud
 from voxproof.settings import require
 
 
-def _corrupted(corruptions: Sequence[Corruption], seed: int, path: Path, key: str) -> Iterator[tuple[str, Points]]:
-    yield "", apply_all(corruptions, load_points(path), key, seed)
+def _corrupted(corruptions: Sequence[Corruption], seed: int, path: Path, key: str) -> Iterator[tuple[str, Cloud]]:
+    yield "", apply_all(corruptions, load_cloud(path), key, seed)
 
 
 def corrupt_files(
@@ -29,6 +29,21 @@ def corrupt_files(
     """Apply `corruptions` in turn to a file, or to each file of a tree, and write PCD clouds.
 
     For a data set's root, these are the clouds of the first draw of `evaluate` with the same seed.
+
+    Args:
+        source: A mesh, a cloud or a tree of them.
+        destination: The file or tree to write.
+        corruptions: Ours, or your own (see `Corruption`).
+        seed: Chooses the random numbers.
+        force: Replace files that this command did not make, or made with other settings.
+        workers: Threads. By default, one for each core.
+        cluster: The address of a Dask scheduler to run on.
+
+    Returns:
+        How many files were `made`, how many were `current` already, and a line for each of the `failures`.
+
+    Example:
+        `corrupt_files("clouds", "noisy", [Corruption(kind="noise-xyz", level=1)])`
     """
     require(corruptions, "nothing to do: give --occlusion, --noise or --corruption")
     settings = f"corrupt {[each.to_json() for each in corruptions]} {seed}"

@@ -1,9 +1,9 @@
-"""Making new shapes out of old ones: bending an object, and grafting a piece of another onto it."""
+"""Making new shapes out of old ones: bending an object, grafting a piece of another onto it, and replacing it."""
 
 import numpy as np
 
 from voxproof.corrupt.occlusion import keep_nearest, remove_nearest
-from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.bounds import bounds, longest_side
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import rotation, subsample, transform
 from voxproof.jit import fast_kernel
@@ -55,3 +55,19 @@ def grafted(points: Points, donor: Points, most: float, rng: np.random.Generator
     piece = transform(piece, np.eye(3) * scale, donor[source].astype(float)) + points[site]
     mixed = np.concatenate([remove_nearest(points, site, int(lost * len(points))), piece], dtype=points.dtype)
     return mixed, len(piece) / len(mixed)
+
+
+def primitive(points: Points, most: float, rng: np.random.Generator) -> Points:
+    """In the object's place, the surface of something between a box, a cylinder and a ball.
+
+    Each of its sides is the object's longest, divided by 1 to `most`.
+    """
+    low, high = bounds(points)
+    half = (high - low).max() / 2 * max(most, 1) ** -rng.random(3)
+    directions = rng.uniform(-1, 1, (min(len(points), 8192), 3))
+    around, upward = rng.choice([2.0, 16.0], 2)
+    x, y, z = np.abs(directions).T
+    radii = ((x**around + y**around) ** (upward / around) + z**upward) ** (1 / upward)
+    taper = 1 - rng.uniform(0, 0.9) * (rng.random() < 0.3) * (directions[:, 2:] / radii[:, None] + 1) / 2 * (1, 1, 0)
+    centre = np.append((low + high)[:2] / 2, low[2] + half[2])
+    return (directions / radii[:, None] * taper * half + centre).astype(points.dtype)

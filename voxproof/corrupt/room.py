@@ -9,10 +9,10 @@ from voxproof.geometry.bounds import bounds
 from voxproof.geometry.cloud import Cloud
 from voxproof.geometry.motion import rotation, transform
 from voxproof.geometry.units import METRES
-from voxproof.scan.capture import DepthCamera, capture
+from voxproof.scan.capture import SimulatedCamera, capture
 from voxproof.scan.sensor import point_spacing
 
-_CAMERA = DepthCamera()
+_CAMERA = SimulatedCamera()
 _LEVEL_VIEW = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 _UNKNOWN_METRES = (0.7, 2.0)
 _EYE_METRES = (1.05, 1.5)
@@ -45,7 +45,7 @@ def room_view(cloud: Cloud, clutter: float, rng: np.random.Generator) -> Cloud:
         axes = _LEVEL_VIEW @ rotation(0, rng.uniform(*_PITCH)) @ rotation(2, rng.uniform(-aside, aside))
         eye = np.array([0, -distance, rng.uniform(*_EYE_METRES)])
         view, pixels = capture(scene, spacing, axes, eye, _CAMERA, clutter / 100, rng)
-        if pixels >= _FEWEST_PIXELS and len(view) >= 64:
+        if pixels >= _FEWEST_PIXELS:
             points = transform(view, rotation(2, rng.uniform(0, 360)) / scale, np.zeros(3))
             return replace(cloud, points=points, floor=None if cloud.floor is None else 0.0)
     return cloud

@@ -97,3 +97,8 @@ def reconstruction(points: Points, views: float, rng: np.random.Generator) -> Po
         return points
     upright = rotation(2, rng.uniform(0, 360)) / scale
     return transform(voxel_filter(fused, _FUSED_METRES), upright, np.zeros(3)).astype(np.float32)
+
+
+def mixed_view(points: Points, tilt: float, rng: np.random.Generator) -> Points:
+    """A view that is cluttered for one object in three."""
+    return sensor_view(points, tilt, rng, clutter=rng.random() < 1 / 3)

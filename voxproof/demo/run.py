@@ -8,7 +8,7 @@ from pathlib import Path
 from voxproof.demo.furniture import write_furniture
 from voxproof.engines import get_engine
 from voxproof.engines.caffe.install import find_caffe
-from voxproof.feed.checks import fingerprint
+from voxproof.feed.checks import dataset_fingerprint
 from voxproof.io import index
 from voxproof.io.link import link_clouds
 from voxproof.progress import log
@@ -18,7 +18,7 @@ from voxproof.seeding import digest
 from voxproof.settings import require
 from voxproof.study.evaluation import evaluate
 from voxproof.study.results import Evaluation
-from voxproof.training.loop import train
+from voxproof.training.train import train
 
 RECIPE = "adaptive-binary-32"
 _DRAWS = 2
@@ -55,7 +55,7 @@ def run_demo(meshes: Path | None, engine: str | None, iterations: int) -> Demo:
     if link.is_symlink() or not link.exists():
         link_clouds(clouds, link)
     # The demo has no --out, so other data or another length gets a folder of its own.
-    run = Path("runs", f"demo-{name}-{engine}-{digest(fingerprint(index(clouds)), iterations)[:6]}")
+    run = Path("runs", f"demo-{name}-{engine}-{digest(dataset_fingerprint(index(clouds)), iterations)[:6]}")
     train(RECIPE, clouds, run, engine=engine, iterations=iterations)
     evaluation = evaluate(run, clouds, draws=_DRAWS, engine=engine)
     plot_robustness([evaluation], run / "robustness.png")

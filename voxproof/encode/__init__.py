@@ -1,13 +1,30 @@
-"""Clouds to tensors. A new encoding subclasses `BaseEncoding` and joins the union below."""
+"""Clouds to tensors."""
 
-from voxproof.encode.base import Tensor
+from voxproof.encode.base import Encoding, Tensor
 from voxproof.encode.fitted import Fitted
 from voxproof.encode.grid import Grid, voxelize
+from voxproof.encode.own import OwnEncoding, as_encoding
+from voxproof.encode.patches import Patches
 from voxproof.encode.point_set import PointSet
 from voxproof.encode.smooth import Smooth
 from voxproof.encode.views import Views
 from voxproof.encode.volume import Volume
 
-Encoding = Grid | Fitted | Smooth | PointSet | Views | Volume
+type StoredEncoding = Grid | Fitted | Smooth | PointSet | Views | Volume | Patches | OwnEncoding
+"""Those that JSON can name, by its key `type`."""
 
-__all__ = ["Encoding", "Fitted", "Grid", "PointSet", "Smooth", "Tensor", "Views", "Volume", "voxelize"]
+__all__ = [
+    "Encoding",
+    "Fitted",
+    "Grid",
+    "OwnEncoding",
+    "Patches",
+    "PointSet",
+    "Smooth",
+    "StoredEncoding",
+    "Tensor",
+    "Views",
+    "Volume",
+    "as_encoding",
+    "voxelize",
+]

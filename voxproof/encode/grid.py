@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from voxproof.encode.base import BaseEncoding, Tensor
+from voxproof.encode.base import Encoding, Tensor
 from voxproof.encode.orientation import align
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.cloud import Points
@@ -104,9 +104,8 @@ OCCUPANCIES: dict[str, Callable[[Points, Vector, Vector, int], Tensor]] = {
     "binary": _binary,
     "density": _density,
     "area": _area,
-    "count": lambda points, origin, leaf, size: count_cells(cell_indices(points, origin, leaf, size), size**3),
 }
-GRIDS = ("adaptive", "fixed", "oriented", "tied")
+GRIDS = ("adaptive", "fixed", "oriented")
 
 
 def require_size(size: int) -> None:
@@ -117,10 +116,16 @@ def cell_step(size: int) -> str:
     return f"A point's cell is floor((p - low) / leaf), at most {size - 1} on each axis. Arrays are indexed [z, y, x]."
 
 
-class Grid(BaseEncoding, frozen=True, tag="grid"):
+class Grid(Encoding, frozen=True, tag="grid"):
     """The paper's grids. `adaptive` has a leaf for each axis; `fixed` has one, from the longest side.
 
-    `oriented` is adaptive, after turning the object about z to its estimated heading.
+    Args:
+        grid: "adaptive", "fixed", or "oriented", which is adaptive after a turn about z to the estimated heading.
+        occupancy: What a cell holds: "binary", "density" or "area".
+        size: Cells along each side. The one array is (size, size, size), indexed [z, y, x].
+
+    Example:
+        `Grid(grid="fixed", occupancy="density", size=48).encode(points)`
     """
 
     grid: str = "adaptive"
@@ -143,11 +148,7 @@ class Grid(BaseEncoding, frozen=True, tag="grid"):
         sides = (high - low).tolist()
         # Along an axis with no extent any leaf puts every point in the first cell.
         longest = max(sides) or 1.0
-        leaf = np.array(
-            [(side if side and self.grid not in ("fixed", "tied") else longest) / self.size for side in sides]
-        )
-        if self.grid == "tied" and sorted(sides)[1] >= 0.999 * longest:
-            points = points[:1] * 0 + low.astype(points.dtype)
+        leaf = np.array([(side if side and self.grid != "fixed" else longest) / self.size for side in sides])
         return (OCCUPANCIES[self.occupancy](points, low, leaf, self.size).reshape((self.size,) * 3),)
 
     def steps(self) -> list[str]:
@@ -169,5 +170,15 @@ class Grid(BaseEncoding, frozen=True, tag="grid"):
 
 
 def voxelize(points: ArrayLike, grid: str = "adaptive", size: int = 32, occupancy: str = "binary") -> Tensor:
-    """An (N, 3) array or `pcl.PointCloud` as a (size, size, size) grid indexed [z, y, x], with values from 0 to 1."""
+    """A cloud as a voxel grid, (size, size, size) and indexed [z, y, x], with values from 0 to 1.
+
+    Args:
+        points: An (N, 3) array or a `pcl.PointCloud`.
+        grid: "adaptive", "fixed" or "oriented", as in `Grid`.
+        size: Cells along each side.
+        occupancy: "binary", "density" or "area".
+
+    Example:
+        `voxelize(points, size=64, occupancy="density")`
+    """
     return Grid(grid=grid, occupancy=occupancy, size=size).encode(as_points(points))[0]

@@ -5,9 +5,9 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.encode.base import BaseEncoding, Tensor
+from voxproof.encode.base import Encoding, Tensor
 from voxproof.geometry.bounds import bounds
-from voxproof.geometry.cloud import Points
+from voxproof.geometry.cloud import Cloud, Points
 from voxproof.geometry.motion import subsample, transform
 from voxproof.geometry.normals import MOST_CELLS, POINTS_ACROSS_CELL, Surface, estimate_surface
 from voxproof.geometry.units import METRES, require_units
@@ -25,7 +25,7 @@ class Sample(NamedTuple):
     heights: NDArray[np.float32]
 
 
-class Modal(BaseEncoding, frozen=True):
+class Modal(Encoding, frozen=True):
     """One array for each letter of `modalities`, with an entry for each of `azimuths` evenly spaced turns about z.
 
     A training feed may take only `drawn` of the azimuths. With `units`, which are the clouds', heights are metric.
@@ -81,6 +81,9 @@ class Modal(BaseEncoding, frozen=True):
         steps = rng.choice(self.azimuths, self.drawn, replace=False) if self.drawn else np.arange(self.azimuths)
         arrays = self.draw(Sample(centred, estimate_surface(centred), heights), np.radians(steps * 360 / self.azimuths))
         return tuple(arrays[letter] for letter in self.modalities)
+
+    def encode_cloud(self, cloud: Cloud, rng: np.random.Generator) -> tuple[Tensor, ...]:
+        return (self.in_units(cloud.units) if self.units and cloud.units else self).encode(cloud.points, rng)
 
     def draw(self, sample: Sample, azimuths: NDArray[np.float64]) -> dict[str, Tensor]:
         """At least the wanted modalities, by letter. The azimuths are in radians."""

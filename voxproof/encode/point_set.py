@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from voxproof.encode.base import BaseEncoding, Tensor
+from voxproof.encode.base import Encoding, Tensor
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
 from voxproof.geometry.unit_sphere import centroid, in_unit_sphere
@@ -13,10 +13,14 @@ from voxproof.settings import require
 MAX_POINTS = 65_536
 
 
-class PointSet(BaseEncoding, frozen=True, tag="points"):
-    """Shape (3, 1, points). The cloud is resampled first and normalised after, so any corruption is in file units.
+class PointSet(Encoding, frozen=True, tag="points"):
+    """A random sample of the points, centred and scaled into the unit sphere. The one array is (3, 1, points).
 
-    A cloud with too few points repeats them, which changes no maximum.
+    Args:
+        points: How many. A cloud with too few repeats them, which changes no maximum.
+
+    Example:
+        `TorchDataset("clouds", encoding=PointSet(points=1024))`
     """
 
     points: int = 2048

@@ -2,12 +2,12 @@
 
 from typing import Self
 
-from voxproof.encode.base import BaseEncoding
+from voxproof.encode.base import Encoding
 from voxproof.encode.grid import require_size
 from voxproof.settings import require
 
 
-class SampledGrid(BaseEncoding, frozen=True):
+class SampledGrid(Encoding, frozen=True):
     """`size`³ cells, filled from at most `points` of the cloud's points."""
 
     size: int

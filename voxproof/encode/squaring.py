@@ -58,10 +58,10 @@ def _patch_shapes(columns: NDArray[np.float32], centres: NDArray[np.int64]) -> M
 
 
 @kernel
-def joint_axes(shapes: Matrices) -> Matrices:
+def joint_axes(shapes: Matrices, sweeps: int = _SWEEPS) -> Matrices:
     """The rotation, with axes as rows, in which the matrices are most nearly diagonal (Cardoso and Souloumiac 1996)."""
     axes, shapes = np.eye(3), shapes.copy()
-    for step in range(3 * _SWEEPS):
+    for step in range(3 * sweeps):
         p, q = step % 3, (step + 1) % 3
         along = across = 0.0
         for shape in shapes:
@@ -69,17 +69,14 @@ def joint_axes(shapes: Matrices) -> Matrices:
             along, across = along + gap * gap - off * off, across + 2 * gap * off
         angle = math.atan2(across, along) / 4
         cos, sin = math.cos(angle), math.sin(angle)
-        for number in range(len(shapes)):
-            _turn_rows(shapes[number], p, q, cos, sin)
-            _turn_rows(shapes[number].T, p, q, cos, sin)
-        _turn_rows(axes, p, q, cos, sin)
+        for shape in shapes:
+            for k in range(3):
+                shape[p, k], shape[q, k] = cos * shape[p, k] + sin * shape[q, k], cos * shape[q, k] - sin * shape[p, k]
+            for k in range(3):
+                shape[k, p], shape[k, q] = cos * shape[k, p] + sin * shape[k, q], cos * shape[k, q] - sin * shape[k, p]
+        for k in range(3):
+            axes[p, k], axes[q, k] = cos * axes[p, k] + sin * axes[q, k], cos * axes[q, k] - sin * axes[p, k]
     return axes
-
-
-@kernel
-def _turn_rows(matrix: Matrices, p: int, q: int, cos: float, sin: float) -> None:
-    for k in range(3):
-        matrix[p, k], matrix[q, k] = cos * matrix[p, k] + sin * matrix[q, k], cos * matrix[q, k] - sin * matrix[p, k]
 
 
 def squared(points: Points, rng: np.random.Generator) -> Points:

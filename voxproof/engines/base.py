@@ -1,14 +1,16 @@
 """The small interface that the training loop and the evaluator see of an engine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, SupportsFloat
 
 import numpy as np
 
+from voxproof.feed.batches import Batch
 from voxproof.nets.schema import Message
+from voxproof.nets.weights import Weights
 
 SNAPSHOT_PREFIX = "snapshot"
 
@@ -20,24 +22,12 @@ def snapshot_stem(iteration: int) -> str:
 
 class Predictor(Protocol):
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """Class probabilities (N, classes) for a batch of any size, given as one array for each input."""
-
-
-type Encoded = tuple[np.ndarray, ...]
-type Scorer = Callable[[Sequence[Encoded]], np.ndarray]
-"""Scores (N, classes) for N encoded objects."""
-
-
-def stacking(predictor: Predictor) -> Scorer:
-    return lambda objects: predictor.predict([np.stack(arrays) for arrays in zip(*objects, strict=True)])
+        """The net's outputs side by side, (N, scores), for a batch of any size, given as one array for each input."""
 
 
 class Trainer(Predictor, Protocol):
-    seconds_waited: float
-    """The time that steps have spent getting their batches."""
-
-    def step(self) -> float:
-        """One update. Returns the loss."""
+    def step(self, batches: Sequence[Batch]) -> SupportsFloat:
+        """One update, from `iter_size` batches. Reading the loss that it returns may have to wait for a GPU."""
 
     def save(self) -> None:
         """Write the snapshot of the current iteration into the run folder."""
@@ -49,7 +39,7 @@ class Engine(ABC):
     name: str
     device: str
     precision = "float32"
-    rank = 0
+    rank, ranks = 0, 1
 
     @property
     @abstractmethod
@@ -60,16 +50,25 @@ class Engine(ABC):
     @abstractmethod
     def version(self) -> str: ...
 
+    def check_layers(self, net: Message, solver: Message | None = None) -> None:  # noqa: B027
+        """Refuse a layer or a setting that this engine lacks."""
+
     @abstractmethod
     def check(self, net: Message, solver: Message) -> None:
         """Refuse what this engine cannot train, or cannot fit."""
 
     @abstractmethod
-    def trainer(self, net: Message, solver: Message, folder: Path, start: int) -> AbstractContextManager[Trainer]:
-        """Train from the fillers, or from the snapshot of iteration `start` in `folder`."""
+    def trainer(
+        self, net: Message, solver: Message, folder: Path, start: int, initial: Weights | None = None
+    ) -> AbstractContextManager[Trainer]:
+        """Train from the snapshot of iteration `start` in `folder`, or else from `initial` and the fillers."""
 
     @abstractmethod
     def predictor(self, deploy: Message, weights: Path) -> AbstractContextManager[Predictor]: ...
 
     def barrier(self) -> None:  # noqa: B027
         """Wait for the other ranks."""
+
+    def any_rank(self, flag: bool) -> bool:
+        """Whether `flag` is set on any rank."""
+        return flag

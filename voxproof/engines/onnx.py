@@ -13,6 +13,7 @@ class OnnxPredictor:
     def __init__(self, model: bytes, path: Path) -> None:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         # Left alone, it counts the host's cores even in a container, and its idle threads spin.
         options.intra_op_num_threads = cores()
@@ -25,4 +26,4 @@ class OnnxPredictor:
         self.classes = self._session.get_outputs()[0].shape[1]
 
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        return self._session.run(None, dict(zip(self.input_shapes, inputs, strict=True)))[0]
+        return np.hstack(self._session.run(None, dict(zip(self.input_shapes, inputs, strict=True))))

@@ -1,75 +1,127 @@
 """The batch source that both engines draw on."""
 
 import itertools
-from collections.abc import Generator
+import math
+from collections.abc import Generator, Sequence
+from copy import replace
 from functools import lru_cache
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from voxproof.corrupt import apply_all
+from voxproof.corrupt import Corruption, apply_all, apply_randomly
 from voxproof.corrupt.reshaping import grafted
 from voxproof.encode import Tensor
-from voxproof.feed.settings import Augment, Feed
-from voxproof.feed.tensors import clean_tensors
-from voxproof.io import Item, Points, index
+from voxproof.feed.data import Corpus
+from voxproof.feed.settings import Feed
+from voxproof.feed.sides import holds_single_views
+from voxproof.feed.tensors import clean_tensors, encode_item
+from voxproof.geometry.bounds import longest_side
+from voxproof.geometry.cloud import Cloud
+from voxproof.geometry.voxel_filter import voxel_filter
+from voxproof.io import Item
 from voxproof.parallel import cores, run_jobs
-from voxproof.scan.loading import load_points
+from voxproof.scan.loading import load_cloud
 from voxproof.seeding import generator
 from voxproof.settings import require
 
-Batch = tuple[Tensor, ...]
+type Batch = tuple[Tensor, ...]
+
+KEPT_BYTES = 1 << 30
+OTHER_SHARE = 0.2
+OUTLIER_SHARE = 0.12
+
+
+class _Entry(NamedTuple):
+    item: Item
+    augment: Sequence[Corruption]
+
+
+def _shares(feed: Feed, sizes: Sequence[int], labelled: int) -> np.ndarray:
+    """By default a set's share goes with the root of its size, so that a few real scans count beside much CAD."""
+    given, shares = feed.sources.shares, np.array([math.sqrt(size) for size in sizes])
+    shares[: len(given)] = given
+    if len(given) < len(sizes) and (others := shares[labelled:].sum()):
+        shares[labelled:] *= shares[:labelled].sum() * OTHER_SHARE / (1 - OTHER_SHARE) / others
+    return shares
 
 
 class BatchSource:
-    """Batch number n is a pure function of the files, the settings and n. It holds no object in memory."""
+    """Batch number n is a pure function of the files, the settings and n. It keeps up to a gigabyte of them in memory.
 
-    def __init__(self, feed: Feed) -> None:
-        dataset = index(feed.source)
-        found = len(dataset.classes)
+    Args:
+        feed: The settings.
+        corpus: The data, if it is indexed already.
+    """
+
+    def __init__(self, feed: Feed, corpus: Corpus | None = None) -> None:
+        corpus = corpus or Corpus.open(feed.sources)
+        found = len(corpus.classes)
         # Caffe would train on a label past the last score without a word.
-        require(found == feed.num_classes, f"{feed.source} has {found} classes, but num_classes is {feed.num_classes}")
-        self.feed = feed
-        self.items = dataset.split(feed.split)
-        require(self.items, f"{feed.source} has no object in the {feed.split} split")
-        self._corruptions = feed.corruptions
-        self._undamaged = not self._corruptions and feed.augment == Augment() and not feed.encoding.random
+        require(found == feed.num_classes, f"{feed.sources} has {found} classes, but num_classes is {feed.num_classes}")
+        sets = [each.split(feed.split) for each in corpus.parts + corpus.others]
+        require(any(sets), f"{feed.sources} has no object in the {feed.split} split")
+        self.feed, self._entries, weights = feed, [], []
+        for items, share in zip(sets, _shares(feed, list(map(len, sets)), len(corpus.parts)), strict=True):
+            augment = feed.scan_augment if items and feed.scan_augment and holds_single_views(items) else feed.augment
+            self._entries += [_Entry(item, augment) for item in items]
+            labels = np.array([item.label + 1 for item in items], int)
+            each = np.bincount(labels)[labels] ** -float(feed.balance)
+            weights.append(each * (share / each.sum()) if len(sets) > 1 and items else each)
+        self._weights = np.concatenate(weights) if feed.balance or len(sets) > 1 else None
+        self._outliers = () if corpus.others else feed.outliers
+        self._undamaged = not (feed.corruptions or feed.augment or feed.mix or self._outliers or feed.encoding.random)
+        self._kept: dict[Item, Cloud] = {}
+        self._kept_bytes = 0
         self._order = lru_cache(4)(self._epoch_order)
 
-    def describe(self) -> str:
-        feed = self.feed
-        return (
-            f"{len(self.items)} {feed.split} objects of {feed.num_classes} classes from {Path(feed.source).resolve()}"
-        )
+    def __len__(self) -> int:
+        """The objects in an epoch."""
+        return len(self._entries)
 
     def _epoch_order(self, epoch: int) -> np.ndarray:
-        count, rng = len(self.items), generator("order", self.feed.seed, epoch)
+        count, rng = len(self), generator("order", self.feed.seed, epoch)
         order = np.arange(count)
-        if self.feed.balance:
-            labels = np.array([item.label for item in self.items])
-            # Evenly spaced marks give each object its share of the epoch, to within one.
-            ends = np.cumsum(np.bincount(labels)[labels] ** -float(self.feed.balance))
+        if self._weights is not None:
+            # Evenly spaced picks give each object its share of the epoch, to within one.
+            ends = np.cumsum(self._weights)
             order = np.searchsorted(ends, (order + rng.random()) * ends[-1] / count).clip(max=count - 1)
         return rng.permutation(order) if self.feed.shuffle else order
 
     def _example(self, position: int) -> tuple[tuple[Tensor, ...], int, int, float]:
         """The tensors and the label, then the label of a piece grafted on, and that piece's share."""
         feed = self.feed
-        epoch, place = divmod(position, len(self.items))
+        epoch, place = divmod(position, len(self))
         order = self._order(epoch)
-        item = self.items[order[place]]
+        entry = self._entries[order[place]]
+        item, label = entry.item, entry.item.label
         if self._undamaged:
-            return clean_tensors(item, feed.encoding), item.label, item.label, 0
+            return clean_tensors(item, feed.encoding), label, label, 0
         rng = generator("sample", feed.seed, position)
-        points, donor, share = self._cloud(item, epoch, rng), item, 0.0
-        if feed.augment.mix and rng.random() < 0.5:
-            donor = self.items[rng.choice(order)]
-            points, share = grafted(points, self._cloud(donor, epoch, rng), feed.augment.mix, rng)
-        return feed.encoding.encode(points, rng), item.label, donor.label, share
+        if self._outliers and rng.random() < OUTLIER_SHARE:
+            entry, label = _Entry(item, (*self._outliers, *entry.augment)), -1
+        cloud, donor, share = self._cloud(entry, epoch, rng), entry, 0.0
+        if feed.mix and rng.random() < 0.5:
+            donor = self._entries[rng.choice(order)]
+            points, share = grafted(cloud.points, self._cloud(donor, epoch, rng).points, feed.mix, rng)
+            cloud = replace(cloud, points=points)
+        return encode_item(item, cloud, feed.encoding, rng), label, donor.item.label, share
 
-    def _cloud(self, item: Item, epoch: int, rng: np.random.Generator) -> Points:
-        points = apply_all(self._corruptions, load_points(item.path), item.key, self.feed.seed, epoch)
-        return self.feed.augment.apply(points, rng, self.feed.encoding.most_points)
+    def _load(self, item: Item) -> Cloud:
+        if cloud := self._kept.get(item):
+            return cloud
+        cloud, detail = load_cloud(item), self.feed.detail
+        if detail and len(cloud.points) > 2 * detail**2 and (leaf := longest_side(cloud.points) / detail):
+            cloud = replace(cloud, points=voxel_filter(cloud.points, leaf).astype(cloud.points.dtype))
+        # Each epoch needs every object once, so there is nothing to gain by making room for a later one.
+        if self._kept_bytes < KEPT_BYTES:
+            self._kept[item], self._kept_bytes = cloud, self._kept_bytes + cloud.points.nbytes
+        return cloud
+
+    def _cloud(self, entry: _Entry, epoch: int, rng: np.random.Generator) -> Cloud:
+        feed, item = self.feed, entry.item
+        cloud = apply_all(feed.corruptions, self._load(item), item.key, feed.seed, epoch)
+        return apply_randomly(entry.augment, cloud, rng, item.key, 2 * (feed.encoding.most_points or 0))
 
     def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
         """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""
@@ -78,12 +130,12 @@ class BatchSource:
         arrays = tuple(np.empty((rows, *shape[1:]), np.float32) for shape in feed.shapes)
         inputs = len(feed.encoding.shapes)
         if feed.soft_targets:
-            arrays[-1][:] = feed.label_smoothing / feed.num_classes
+            arrays[-1][:] = feed.label_smoothing / feed.outputs
         for row in range(rows):
             tensors, label, other, share = self._example(number * feed.batch_size + rank * rows + row)
             for array, tensor in zip(arrays, tensors, strict=False):
                 array[row] = tensor
-            arrays[inputs][row] = label
+            arrays[inputs][row] = label % feed.outputs  # "None of these" is the last score.
             if feed.soft_targets:
                 arrays[-1][row, label] += (1 - feed.label_smoothing) * (1 - share)
                 arrays[-1][row, other] += (1 - feed.label_smoothing) * share
@@ -91,6 +143,6 @@ class BatchSource:
 
     def stream(self, first: int = 0, rank: int = 0, ranks: int = 1, step: int = 1) -> Generator[Batch]:
         """Every `step`th batch from number `first` on, made ahead in other threads."""
-        threads = min(8, max(1, cores() // (2 * ranks)))
+        threads = max(1, cores() // (2 * ranks))
         numbers = itertools.count(first, step)
         yield from run_jobs(lambda number: self.batch(number, rank, ranks), numbers, threads, ahead=threads + 1)

@@ -1,79 +1,101 @@
-"""Checking a data set before hours depend on it."""
+"""Reading a data set once before hours depend on it: what is wrong with each object, and what identifies it."""
 
-import dataclasses
-from collections.abc import Sequence, Set
-from functools import partial
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import batched
+
+import msgspec
+import numpy as np
 
 from voxproof import cache
-from voxproof.encode.base import BaseEncoding
 from voxproof.errors import VoxproofError, errors_about
-from voxproof.feed.tensors import clean_tensors
+from voxproof.geometry.units import METRES
 from voxproof.io import Dataset, Item
 from voxproof.io.derive import content_hash, read_stamp
 from voxproof.parallel import run_jobs
 from voxproof.progress import log, track
+from voxproof.scan.loading import load_cloud
 from voxproof.seeding import digest
 
+_CHUNK = 16
 
-def _fault(encoding: BaseEncoding, item: Item) -> str | None:
+
+class Facts(msgspec.Struct, frozen=True, array_like=True):
+    """Hashes of an object's file, of the file that voxproof made it from, and of its points; or else its `fault`.
+
+    `metres` is its longest side, if its units are known.
+    """
+
+    file: str = ""
+    source: str = ""
+    points: str = ""
+    metres: float | None = None
+    has_floor: bool = False
+    fault: str = ""
+
+    @property
+    def hashes(self) -> set[str]:
+        """It shares one with its copies, its mesh and its clouds, whatever their names and formats."""
+        return {each[:16] for each in (self.file, self.source, self.points)}
+
+
+def _read(item: Item) -> Facts:
     try:
-        clean_tensors(item, encoding)
+        cloud = load_cloud(item)
+        points = hashlib.sha256(cloud.points.astype(np.float32, copy=False).data).hexdigest()[:32]
+        alone = item.cloud is None and item.row is None
+        file, stamp = (content_hash(item.path), read_stamp(item.path)) if alone else (points, None)
     except VoxproofError as error:
-        return str(error)
-    return None
+        return Facts(fault=str(error))
+    size = max(float(np.ptp(axis)) for axis in cloud.points.T) * METRES[cloud.units] if cloud.units else None
+    return Facts(file, stamp[0] if stamp else file, points, size, cloud.floor is not None)
 
 
-def find_faults(items: Sequence[Item], encoding: BaseEncoding) -> dict[Item, str]:
-    """Read every object once, which also fills the cache. Returns what is wrong with each that cannot be used."""
-    faults = track(run_jobs(partial(_fault, encoding), items), "Reading", len(items), "files")
-    return {item: fault for item, fault in zip(items, faults, strict=True) if fault}
+def _state(item: Item) -> object:
+    with errors_about(item.path):
+        return cache.file_stamp(item.path), item.row, item.hints.known
 
 
-def check_files(items: Sequence[Item], encoding: BaseEncoding) -> None:
-    """Log each bad file but the last, which is raised."""
-    if faults := list(find_faults(items, encoding).values()):
+def survey(items: Sequence[Item]) -> list[Facts]:
+    """Read every object, or take the answers from the cache if no file has changed."""
+
+    def read_all() -> bytes:
+        chunks = run_jobs(lambda chunk: list(map(_read, chunk)), batched(items, _CHUNK, strict=False))
+        facts = (each for chunk in chunks for each in chunk)
+        return msgspec.msgpack.encode(list(track(facts, "Reading", len(items), "files")))
+
+    if any(item.cloud for item in items):
+        content = read_all()
+    else:
+        subject = [str(item.path.absolute()) for item in items]
+        content = cache.remembered("surveys", subject, list(map(_state, items)), read_all)
+    facts = msgspec.msgpack.decode(content, type=list[Facts])
+    # A fault may be of the moment, such as a missing library.
+    return [_read(item) if each.fault else each for item, each in zip(items, facts, strict=True)]
+
+
+def checked(items: Sequence[Item]) -> list[Facts]:
+    """`survey`, for objects that must all be sound. Each bad file is logged but the last, which is raised."""
+    facts = survey(items)
+    if faults := [each.fault for each in facts if each.fault]:
         for fault in faults[:-1]:
             log.error(fault)
         raise VoxproofError(faults[-1])
+    return facts
 
 
-def _stamp(item: Item) -> tuple[int, ...]:
-    with errors_about(item.path):
-        return cache.file_stamp(item.path)
+def all_hashes(facts: Iterable[Facts]) -> set[str]:
+    return {each for one in facts for each in one.hashes}
 
 
-def _identity(item: Item) -> str:
-    """A hash of the file, and one of the mesh that it was made from, which are the same for a mesh."""
-    own, stamp = content_hash(item.path), read_stamp(item.path)
-    return f"{own} {stamp[0] if stamp else own}"
+def fingerprint(splits: Sequence[Sequence[Item]], hints: bool = False) -> str:
+    """A hash of the names, classes and bytes of each split's objects. It is the same for a copy of the data."""
+    layout = [
+        [(item.key, item.class_name, *(item.hints.known.items() if hints else ())) for item in items]
+        for items in splits
+    ]
+    return digest(layout, digest(*(each.file for items in splits for each in checked(items))))
 
 
-def _identities(items: Sequence[Item]) -> list[list[str]]:
-    subject, state = [str(item.path.absolute()) for item in items], [_stamp(item) for item in items]
-    lines = cache.remembered("identities", subject, state, lambda: "\n".join(run_jobs(_identity, items)).encode())
-    return [line.split() for line in lines.decode().splitlines()]
-
-
-def fingerprint(dataset: Dataset, splits: Sequence[str] = ("train", "validation")) -> str:
-    """A hash of the splits' names, classes and bytes. It is the same wherever the data set is copied."""
-    items = [item for split in splits for item in dataset.split(split)]
-    layout = [[(item.key, dataset.classes[item.label]) for item in dataset.split(split)] for split in splits]
-    return digest(layout, digest(*(own for own, _ in _identities(items))))
-
-
-def marks(items: Sequence[Item]) -> list[set[str]]:
-    """For each object, hashes that it shares with its copies, its mesh and its clouds, whatever they are named."""
-    return [{each[:16] for each in hashes} for hashes in _identities(items)]
-
-
-def without_seen(dataset: Dataset, seen: Set[str]) -> Dataset:
-    """Keep a run's training and validation objects out of a held-out test split.
-
-    They get there when a set with no split of its own has grown, or its files are named another way.
-    """
-    if dataset.own_test:
-        return dataset
-    test = tuple(item for item, own in zip(dataset.test, marks(dataset.test), strict=True) if not own & seen)
-    if dropped := len(dataset.test) - len(test):
-        log.warning("%d objects of the held-out test split were used in training, and are left out", dropped)
-    return dataclasses.replace(dataset, test=test)
+def dataset_fingerprint(dataset: Dataset, splits: Sequence[str] = ("train", "validation")) -> str:
+    return fingerprint([dataset.split(split) for split in splits])

@@ -1,17 +1,15 @@
-"""An object's undamaged tensors, encoded once and then read from the cache."""
+"""An object's tensors. Undamaged ones are encoded once, and then read from the cache."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from voxproof import cache
-from voxproof.corrupt import Corruption, apply_all
-from voxproof.encode import Tensor
-from voxproof.encode.base import BaseEncoding
-from voxproof.errors import errors_about
-from voxproof.io import Item, Points
-from voxproof.scan.loading import load_points
+from voxproof.encode import Encoding, Tensor
+from voxproof.errors import UserCodeError, errors_about
+from voxproof.geometry.cloud import Cloud
+from voxproof.io import Item
+from voxproof.scan.loading import load_cloud
 from voxproof.seeding import generator
 
 # Grids are about nine tenths zeros, so only the rest is stored.
@@ -27,7 +25,7 @@ def _pack(tensors: tuple[Tensor, ...]) -> bytes:
     return entries.tobytes()
 
 
-def _unpack(content: bytes, encoding: BaseEncoding) -> tuple[Tensor, ...]:
+def _unpack(content: bytes, encoding: Encoding) -> tuple[Tensor, ...]:
     entries = np.frombuffer(content, _NONZERO)
     sizes = [math.prod(shape) for shape in encoding.shapes.values()]
     flat = np.zeros(sum(sizes), np.float32)
@@ -37,23 +35,26 @@ def _unpack(content: bytes, encoding: BaseEncoding) -> tuple[Tensor, ...]:
     return tuple(flat[start : start + size].reshape(shape) for start, size, shape in parts)
 
 
-def clean_tensors(item: Item, encoding: BaseEncoding, seed: int = 0) -> tuple[Tensor, ...]:
-    if encoding.random:
-        return damaged_tensors(item, load_points(item.path), encoding, (), seed, 0)
+def encode_item(item: Item, cloud: Cloud, encoding: Encoding, rng: np.random.Generator) -> tuple[Tensor, ...]:
+    """Encode a version of the item's cloud. Any fault names the item."""
+    try:
+        with errors_about(item.path):
+            return encoding.encode_cloud(cloud, rng)
+    except UserCodeError as error:
+        raise UserCodeError(f"{error}, from {item.path}") from error.__cause__
+
+
+def encoded(item: Item, cloud: Cloud, encoding: Encoding, seed: int = 0, draw: int = 0) -> tuple[Tensor, ...]:
+    """The same, with the random numbers of this object and draw."""
+    # Seeding a generator takes as long as making a small grid.
+    return encode_item(item, cloud, encoding, generator("encode", item.key, seed, draw) if encoding.random else _UNUSED)
+
+
+def clean_tensors(item: Item, encoding: Encoding, seed: int = 0) -> tuple[Tensor, ...]:
+    if item.cloud or not encoding.cacheable:
+        return encoded(item, load_cloud(item), encoding, seed)
     with errors_about(item.path):
         stamp = cache.file_stamp(item.path)
-    subject = str(item.path.absolute()), encoding.to_json()
-    make = lambda: _pack(encoding.encode(load_points(item.path), _UNUSED))  # noqa: E731
-    return _unpack(cache.remembered("tensors", subject, stamp, make), encoding)
-
-
-def damaged_tensors(
-    item: Item, points: Points, encoding: BaseEncoding, corruptions: Sequence[Corruption], seed: int, draw: int
-) -> tuple[Tensor, ...]:
-    """`points` are the item's, read once for all its draws."""
-    return encoded(item, apply_all(corruptions, points, item.key, seed, draw), encoding, seed, draw)
-
-
-def encoded(item: Item, points: Points, encoding: BaseEncoding, seed: int, draw: int) -> tuple[Tensor, ...]:
-    # Seeding a generator takes as long as making a small grid.
-    return encoding.encode(points, generator("encode", item.key, seed, draw) if encoding.random else _UNUSED)
+    subject = str(item.path.absolute()), item.row, item.hints.known, encoding.to_json()
+    content = cache.remembered("tensors", subject, stamp, lambda: _pack(encoded(item, load_cloud(item), encoding)))
+    return _unpack(content, encoding)

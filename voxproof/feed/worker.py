@@ -12,24 +12,31 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 
-from voxproof.errors import VoxproofError
+from voxproof.errors import UserCodeError, VoxproofError
+from voxproof.feed import param_str
 from voxproof.feed.batches import BatchSource
-from voxproof.feed.settings import Feed
 
 SLOTS = 2
 
 
 def _send(**message: object) -> None:
-    os.write(sys.stdout.fileno(), json.dumps(message).encode() + b"\n")
+    os.write(1, json.dumps(message).encode() + b"\n")
 
 
 def serve(parameters: str, descriptor: int, first: int, step: int) -> None:
-    source = BatchSource(Feed.from_json(parameters or "{}", "param_str"))
+    feed = param_str.parse(parameters)
+    # Whoever gives Caffe a net with Python layers has chosen to run the code that it names.
+    for code in feed.own_code:
+        code.trust(Path.cwd())
+    source = BatchSource(feed)
+    about = f"{len(source)} {feed.split} objects of {feed.num_classes} classes from "
+    about += " and ".join(str(Path(path).resolve()) for path in feed.sources.paths)
     slot_bytes = sum(array.nbytes for array in source.batch(first))
     os.posix_fallocate(descriptor, 0, SLOTS * slot_bytes)
     ring = mmap.mmap(descriptor, SLOTS * slot_bytes)
-    _send(about=source.describe(), tops=source.feed.tops, shapes=source.feed.shapes)
+    _send(about=about, tops=feed.tops, shapes=feed.shapes)
     for count, batch in enumerate(source.stream(first, step=step)):
         # Caffe never says goodbye: the end of the input is the sign that it has gone.
         if count >= SLOTS and not os.read(sys.stdin.fileno(), 1):
@@ -44,11 +51,15 @@ def serve(parameters: str, descriptor: int, first: int, step: int) -> None:
 def main() -> None:
     # On Ctrl-C, Caffe finishes its iteration and takes a snapshot, and needs batches until then.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    sys.stdout = sys.stderr  # What a user's function prints must not reach the layer.
     with suppress(BrokenPipeError):
         try:
             serve(sys.argv[1], *map(int, sys.argv[2:]))
         except (VoxproofError, OSError, MemoryError) as error:
             _send(error=str(error))
+        except UserCodeError as error:
+            print(error.report(), file=sys.stderr)
+            _send(error=f"your code failed while {error}")
 
 
 if __name__ == "__main__":

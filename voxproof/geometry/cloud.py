@@ -49,6 +49,11 @@ class Hints:
         """A copy in which whatever `hints` knows replaces what this knew."""
         return replace(self, **known) if (known := hints.known) else self
 
+    def without(self, *parts: str) -> Self:
+        """A copy that does not know these parts."""
+        unknown: dict[str, Any] = dict.fromkeys(parts)
+        return replace(self, **unknown) if parts else self
+
 
 @dataclass(frozen=True, eq=False)
 class Cloud(Hints):

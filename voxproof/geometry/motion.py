@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.up import turn_to_z
@@ -20,14 +20,19 @@ def rotation(axis: int, degrees: float) -> NDArray[np.float64]:
 
 
 @kernel
-def transform(points: Points, matrix: NDArray[np.float64], centre: NDArray[np.float64]) -> Points:
-    """`matrix` applied to each point's offset from `centre`, in the points' own precision."""
+def _transform(points: Points, matrix: np.ndarray, centre: np.ndarray, destination: Points) -> Points:
     moved = np.empty_like(points)
     for i in range(len(points)):
         x, y, z = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2]
         for axis in range(3):
             moved[i, axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
+            moved[i, axis] += destination[axis]
     return moved
+
+
+def transform(points: Points, matrix: np.ndarray, centre: np.ndarray, destination: ArrayLike = (0, 0, 0)) -> Points:
+    """`matrix` applied to each point's offset from `centre`, plus `destination`, in the points' own precision."""
+    return _transform(points, np.ascontiguousarray(matrix), centre, np.asarray(destination, points.dtype))
 
 
 def to_z_up(points: Points, up: str) -> Points:

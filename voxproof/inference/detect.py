@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,8 +11,9 @@ import numpy as np
 
 from voxproof.errors import VoxproofError, errors_about
 from voxproof.geometry.cloud import Cloud
+from voxproof.geometry.points import require_shape
 from voxproof.geometry.up import Up
-from voxproof.inference.model import DEFAULT_MODEL, Model, Prediction, load_model
+from voxproof.inference.model import DEFAULT_MODEL, UNKNOWN, Model, Prediction, load_model
 from voxproof.segment import Box, DepthCamera, Frame, Scene, read_camera, read_frames, read_mask, segment
 from voxproof.segment.files import FrameReader
 from voxproof.segment.scene import SCENES
@@ -117,13 +118,16 @@ class Detector:
             scene = segment(frame, numbers, scene=self._scene, apart=self._apart)
             answers = self._classify([each.cloud for each in scene.objects])
         objects = (
-            DetectedObject(each.number, answer.label, answer.scores, 0.0, each.cloud, each.box)
+            DetectedObject(each.number, answer.label, answer.scores, answer.unknown, each.cloud, each.box)
             for each, answer in zip(scene.objects, answers, strict=True)
         )
         return Detection(frame, scene, tuple(objects))
 
     def _classify(self, clouds: list[Cloud]) -> list[Prediction]:
-        return [self.model.classify(cloud.upright().points, top=self._top) for cloud in clouds]
+        """A speck or a line in a user's mask is no object of any class."""
+        shaped = list(map(_has_shape, clouds))
+        answers = iter(self.model.classify_many(compress(clouds, shaped), top=self._top))
+        return [next(answers) if each else Prediction(UNKNOWN, {}, 1.0) for each in shaped]
 
     def detect_files(
         self, paths: Iterable[Path], reader: FrameReader, masks: Path | None = None
@@ -145,6 +149,14 @@ class Detector:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _has_shape(cloud: Cloud) -> bool:
+    try:
+        require_shape(cloud.points)
+    except VoxproofError:
+        return False
+    return True
 
 
 def _mask_for(frame: Frame, masks: Path | None) -> Path | None:

@@ -1,76 +1,158 @@
 """A trained net, ready to score clouds."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from voxproof.encode import Encoding
-from voxproof.engines import get_engine
-from voxproof.engines.base import Scorer, stacking
+from voxproof.encode import Encoding, OwnEncoding, as_encoding
+from voxproof.engines import engine_for
+from voxproof.engines.base import Engine, Predictor
 from voxproof.engines.onnx import OnnxPredictor
-from voxproof.errors import VoxproofError
-from voxproof.geometry.motion import to_z_up
+from voxproof.errors import VoxproofError, errors_about
+from voxproof.geometry.cloud import Cloud, Hints
+from voxproof.geometry.points import require_shape
 from voxproof.geometry.units import METRES, require_units
-from voxproof.geometry.up import UP_AXES
-from voxproof.io import as_points, find_files
-from voxproof.runs.models import deployed, find_model, onnx_bytes, read_manifest
+from voxproof.geometry.up import Up
+from voxproof.io import find_files
+from voxproof.nets.schema import Message
+from voxproof.parallel import run_jobs
+from voxproof.runs.models import StoredModel, find_model
 from voxproof.runs.run import Run
-from voxproof.scan.loading import load_points
+from voxproof.scan.loading import as_cloud
 from voxproof.seeding import generator
-from voxproof.settings import require, require_choice
+from voxproof.settings import require
 
 DEFAULT_MODEL = "scan"
+UNKNOWN = "unknown"
+BATCH_SIZE = 64
+
+type Encoded = tuple[np.ndarray, ...]
+type Scorer = Callable[[Sequence[Encoded]], np.ndarray]
+"""For N encoded objects, (N, classes) probabilities. A further column is the probability of none of them."""
+
+
+def stacking(predictor: Predictor) -> Scorer:
+    return lambda objects: predictor.predict([np.stack(arrays) for arrays in zip(*objects, strict=True)])
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """`scores` are the calibrated probabilities of the likeliest classes, best first."""
+    """A model's answer for one object.
+
+    Args:
+        label: The likeliest class, or "unknown" if the object is more likely than not to be none of them.
+        scores: The probabilities of the likeliest classes, best first, given that it is one of the classes.
+        unknown: The probability that it is none of them. It is 0 for a model that cannot tell.
+
+    Example:
+        `Prediction(label="chair", scores={"chair": 0.93, "sofa": 0.04, "toilet": 0.01}, unknown=0.02)`
+    """
 
     label: str
     scores: dict[str, float]
+    unknown: float = 0.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Model:
-    """Close it, or use it in a `with` block: a model in Caffe holds a process."""
+    """What `load_model` returns. Close it, or use it in a `with` block: a model in Caffe holds a process.
+
+    Args:
+        name: What results call it.
+        classes: The names that its scores stand for, in order.
+        encoding: How it turns a cloud into the net's input.
+        engine: "onnxruntime", "torch" or "caffe".
+        hints: What is taken to hold for every cloud, unless a call says otherwise.
+        one_by_one: Whether `scorer` gains nothing from a batch.
+
+    Example:
+        ```
+        with load_model("scan") as model:
+            print(model.classify("chair.pcd", up="-y", units="m").label)
+        ```
+    """
 
     name: str
     classes: tuple[str, ...]
     encoding: Encoding
     engine: str
     scorer: Scorer
-    run: Run | None = None
+    stored: StoredModel | None = None
+    hints: Hints = Hints()
+    one_by_one: bool = False
     _resources: ExitStack = field(default_factory=ExitStack)
 
-    def classify(self, cloud: Any, *, up: str = "z", top: int = 3) -> Prediction:
-        """`cloud` is one object: an (N, 3) array, a `pcl.PointCloud`, or the path of a cloud or mesh."""
+    @property
+    def run(self) -> Run | None:
+        """The run folder that it came from, if it came from one."""
+        return self.stored.run if self.stored else None
+
+    def require_units(self, known: bool) -> None:
+        """Units are never assumed: millimetres taken for metres would give a confident, wrong answer."""
+        advice = f"say with --units what their units are ({', '.join(METRES)})"
+        require(known or not self.encoding.metric_units, f"{self.name} uses the objects' real size: {advice}")
+
+    def _encode(self, given: Any, hints: Hints) -> Encoded:
+        cloud = as_cloud(given, self.hints.given(hints))
+        with errors_about(Path(given)) if isinstance(given, str | os.PathLike) else ExitStack():
+            require_shape(cloud.points)
+            self.require_units(cloud.units is not None)
+            return self.encoding.encode_cloud(cloud, generator("classify"))
+
+    def _predictions(self, objects: Sequence[Encoded], top: int) -> Iterator[Prediction]:
+        for batch in batched(objects, BATCH_SIZE, strict=False):
+            for row in self.scorer(batch):
+                require(np.isfinite(row).all(), f"{self.name} gives scores that are not numbers")
+                scores, unknown = row[: len(self.classes)], round(float(row[len(self.classes) :].sum()), 6)
+                best = np.argsort(-scores, kind="stable")[:top]
+                named = {self.classes[label]: round(float(scores[label]), 6) for label in best}
+                yield Prediction(UNKNOWN if unknown > 0.5 else self.classes[best[0]], named, unknown)
+
+    def classify(
+        self, cloud: Any, *, up: Up | None = None, units: str | None = None, floor: float | None = None, top: int = 3
+    ) -> Prediction:
+        """Say what one object is.
+
+        Args:
+            cloud: An (N, 3) array, a `Cloud` or `Mesh`, a `pcl.PointCloud`, or the path of a cloud or mesh.
+            up: The direction against gravity, as an axis such as "-y" or three numbers. By default what the file
+                says, and else z.
+            units: "m", "cm", "mm", "in" or "ft". A model that knows real sizes does better with them.
+            floor: The floor's height along `up`, in the cloud's units.
+            top: How many classes to give scores for.
+        """
+        return self.classify_many([cloud], up=up, units=units, floor=floor, top=top)[0]
+
+    def classify_many(self, clouds: Iterable[Any], *, top: int = 3, **hints: Any) -> list[Prediction]:
+        """`classify` for several objects at once, which is quicker than one by one."""
         require(top >= 1, f"top must be at least 1, not {top}")
-        points = load_points(Path(cloud)) if isinstance(cloud, str | os.PathLike) else as_points(cloud)
-        (scores,) = self.scorer([self.encoding.encode(to_z_up(points, up), generator("classify"))])
-        best = np.argsort(-scores, kind="stable")[:top]
-        return Prediction(
-            self.classes[best[0]], {self.classes[label]: round(float(scores[label]), 6) for label in best}
-        )
+        known = Hints(**hints)
+        return list(self._predictions([self._encode(cloud, known) for cloud in clouds], top))
 
     def classify_files(
-        self, paths: Iterable[Path], *, up: str = "z", top: int = 3
+        self, paths: Iterable[Path], *, top: int = 3, **hints: Any
     ) -> Iterator[tuple[Path, Prediction | VoxproofError]]:
-        """Each file, or each under a folder, with its answer or what is wrong with it."""
-        require_choice("up", up, UP_AXES)
-        for path in paths:
-            files = find_files(path) if path.is_dir() else [path]
-            if not files:
-                yield path, VoxproofError(f"{path}: holds no cloud or mesh")
-            for file in files:
-                try:
-                    yield file, self.classify(file, up=up, top=top)
-                except VoxproofError as error:
-                    yield file, error
+        """Each file, or each under a folder, with its answer or what is wrong with it. `hints` are `classify`'s."""
+        require(top >= 1, f"top must be at least 1, not {top}")
+        known = Hints(**hints)
+
+        def encode(path: Path) -> tuple[Path, Encoded | VoxproofError]:
+            try:
+                require(not path.is_dir(), f"{path}: holds no cloud or mesh")
+                return path, self._encode(path, known)
+            except VoxproofError as error:
+                return path, error
+
+        files = [file for path in map(Path, paths) for file in (path.is_dir() and find_files(path)) or [path]]
+        for batch in batched(run_jobs(encode, files, ahead=BATCH_SIZE), BATCH_SIZE, strict=False):
+            answers = self._predictions([each for _, each in batch if isinstance(each, tuple)], top)
+            yield from ((path, next(answers) if isinstance(each, tuple) else each) for path, each in batch)
 
     def close(self) -> None:
         self._resources.close()
@@ -81,27 +163,22 @@ class Model:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-
-def _for_units(encoding: Encoding, units: str | None, model: object) -> Encoding:
-    """Units are never assumed: millimetres taken for metres would give a confident, wrong answer."""
-    require_units(units)
-    if not encoding.metric_units:
-        return encoding
-    require(units, f"{model} uses the objects' real size: say with --units what their units are ({', '.join(METRES)})")
-    return encoding.in_units(str(units))
+    def __repr__(self) -> str:
+        return f"Model({self.name} in {self.engine}: {', '.join(self.classes)})"
 
 
-def _load_exported(folder: Path, units: str | None) -> Model:
-    manifest, predictor = read_manifest(folder), OnnxPredictor(onnx_bytes(folder), folder)
-    inputs = list(predictor.input_shapes.values()) == list(manifest.encoding.shapes.values())
-    require(inputs and predictor.classes == len(manifest.classes), f"{folder}: model.json does not describe the net")
-    return Model(
-        manifest.name,
-        manifest.classes,
-        _for_units(manifest.encoding, units, folder),
-        "onnxruntime",
-        stacking(predictor),
-    )
+def _usable_encoding(stored: StoredModel, given: Any, trust_code: bool) -> Encoding:
+    if given is not None:
+        own = as_encoding(given)
+        fits = list(own.shapes.values()) == list(stored.encoding.shapes.values())
+        require(fits, f"{stored.name} takes arrays of the shapes {stored.encoding.shapes}, not {own.shapes}")
+        return own
+    if isinstance(stored.encoding, OwnEncoding):
+        if trust_code:
+            stored.encoding.code.trust(stored.folder)
+        with errors_about(stored.folder):
+            stored.encoding.code.get()
+    return stored.encoding
 
 
 def load_model(
@@ -110,26 +187,75 @@ def load_model(
     precision: str = "auto",
     *,
     units: str | None = None,
+    net: str | os.PathLike[str] | None = None,
+    classes: Sequence[str] | None = None,
+    encoding: Any = None,
+    trust_code: bool = False,
 ) -> Model:
-    """A run folder's best snapshot in either engine; or an exported or shipped model in ONNX Runtime.
+    """Load a model once, to classify or evaluate with it many times.
 
-    `units` are those of the clouds to come. Only a model that was trained with units needs them.
+    Args:
+        model: A shipped model's name, a run, an export's folder, or a `.caffemodel` file.
+        engine: "torch" or "caffe", for a run or a `.caffemodel`. Shipped and exported models run in ONNX Runtime.
+        precision: "auto", "float32" or "mixed".
+        units: Those of the clouds to come.
+        net: For a `.caffemodel`, the prototxt that it was trained with.
+        classes: For a `.caffemodel` whose training data is not at hand, its classes in order.
+        encoding: Your own encoding that the model was trained with, if it cannot be imported from a file.
+        trust_code: Let the model run the copy that it keeps of its author's encoding.
+
+    Example:
+        `load_model("runs/first").classify(points)`
     """
-    found = find_model(model)
-    if isinstance(found, Path):
+    require_units(units)
+    stored, resources = find_model(model, net, classes), ExitStack()
+    used = _usable_encoding(stored, encoding, trust_code)
+    used = used.in_units(units) if units and used.metric_units else used
+    predictor: Predictor
+    if stored.exported:
         require(engine is None, f"{model} is an exported model, which runs in ONNX Runtime: leave out --engine")
-        return _load_exported(found, units)
-    chosen, resources = get_engine(engine, precision), ExitStack()
-    deploy, encoding = deployed(found, chosen.messages["NetParameter"])
-    encoding = _for_units(encoding, units, model)
-    predictor = resources.enter_context(chosen.predictor(deploy, found.weights))
-    record = found.record
-    return Model(record.recipe, record.classes, encoding, chosen.name, stacking(predictor), found, resources)
+        name, predictor = "onnxruntime", (session := OnnxPredictor(stored.onnx(), stored.folder))
+        inputs = list(session.input_shapes.values()) == list(used.shapes.values())
+        require(inputs and session.classes == len(stored.classes), f"{model}: model.json does not describe the net")
+    else:
+
+        def read(chosen: Engine) -> Message:
+            trained = stored.read_net(chosen.messages["NetParameter"])
+            deploy = stored.deploy(trained)
+            chosen.check_layers(trained)
+            return deploy
+
+        chosen, deploy = engine_for(read, engine, precision)
+        name, predictor = (
+            chosen.name,
+            resources.enter_context(chosen.predictor(deploy, stored.verified(stored.weights))),
+        )
+    return Model(
+        stored.name, stored.classes, used, name, stacking(predictor), stored, Hints(units=units), _resources=resources
+    )
 
 
 def classify(
-    cloud: Any, model: str | os.PathLike[str] = DEFAULT_MODEL, *, up: str = "z", top: int = 3, units: str | None = None
+    cloud: Cloud | Any,
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
+    *,
+    up: Up | None = None,
+    units: str | None = None,
+    floor: float | None = None,
+    top: int = 3,
 ) -> Prediction:
-    """`Model.classify` in one call. For many objects, load the model once."""
-    with load_model(model, units=units) as loaded:
-        return loaded.classify(cloud, up=up, top=top)
+    """Say what one object is, in one call. For many objects, use `load_model` once.
+
+    Args:
+        cloud: An (N, 3) array, a `Cloud`, or the path of a cloud or mesh.
+        model: A shipped model's name, a run or an export.
+        up: The direction against gravity, as an axis such as "-y" or three numbers.
+        units: "m", "cm", "mm", "in" or "ft".
+        floor: The floor's height along `up`.
+        top: How many classes to give scores for.
+
+    Example:
+        `classify("chair.pcd", up="-y", units="m").label`
+    """
+    with load_model(model) as loaded:
+        return loaded.classify(cloud, up=up, units=units, floor=floor, top=top)

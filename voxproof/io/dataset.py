@@ -97,7 +97,7 @@ def index(
     root, entries, own_order = _entries(source, known, labelled=True)
     found = {entry.class_name for entry in entries}
     if classes is None:
-        known = own_order or _in_order(_spellings(found).values())
+        known = own_order or class_order(found)
     # A model may have two classes that differ only in case, so the exact spelling comes first.
     spellings = _spellings(found) | _spellings(known)
     names = {name: name if name in known else spellings[name.casefold()] for name in found}
@@ -137,8 +137,9 @@ def _spellings(names: Collection[str]) -> dict[str, str]:
     return {name.casefold(): name for name in sorted(names)}
 
 
-def _in_order(classes: Collection[str]) -> tuple[str, ...]:
-    """Numbered classes, as in Caffe's list files, keep their numbers as labels: 10 comes after 9."""
+def class_order(names: Collection[str]) -> tuple[str, ...]:
+    """The different names, sorted. Numbered classes, as in Caffe's list files, sort as numbers: 10 comes after 9."""
+    classes = _spellings(names).values()
     numbered = all(name.isdecimal() for name in classes)
     return tuple(sorted(classes, key=lambda name: (len(name) if numbered else 0, name)))
 

@@ -1,5 +1,6 @@
-"""Reading the JSON files that voxproof stores. Each has a `format` number."""
+"""Reading what voxproof stores: JSON files, each with a `format` number, and files with checksums."""
 
+import hashlib
 from pathlib import Path
 
 import msgspec
@@ -22,3 +23,15 @@ def read_stored[Stored: Settings](kind: type[Stored], path: Path, newest: int) -
         raise VoxproofError(f"{path}: {error}") from None
     require(found <= newest, f"{path} has format {found}, and this voxproof reads up to {newest}: upgrade it")
     return kind.from_json(content, path)
+
+
+def checksum(path: Path) -> str:
+    with errors_about(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def verify(path: Path, expected: str | None) -> None:
+    """Refuse a file that is not what was stored. Files of format 1 have no checksum to expect."""
+    require(
+        expected in (None, checksum(path)), f"{path} is damaged or has been changed: its checksum is not the stored one"
+    )

@@ -5,6 +5,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
+from voxproof.feed import param_str
 from voxproof.feed.settings import Feed
 from voxproof.nets import graph, shapes
 from voxproof.nets.schema import Message, NetParameter
@@ -15,6 +16,17 @@ _NO_DECAY = {"decay_mult": 0}
 
 
 class NetBuilder:
+    """Writes a net layer by layer. A recipe's `body` gets one, with the names of the input blobs.
+
+    Each method adds stock Caffe layers, and returns the name of the resulting blob. `add` takes any layer type.
+
+    Example:
+        ```
+        def body(net, inputs, classes):
+            return net.fc("scores", net.relu(net.fc("hidden", inputs[0], 64)), classes)
+        ```
+    """
+
     def __init__(self, name: str) -> None:
         self.net: Message = NetParameter(name=name)
         self._phases: dict[str, dict[str, shapes.Shape]] = {"TEST": {}, "TRAIN": {}}
@@ -33,7 +45,7 @@ class NetBuilder:
     def data(self, feed: Feed, **validation: Any) -> list[str]:
         """The training and validation data layers, the latter with any changes. Returns the encoded object's blobs."""
         for phase, settings in (("TRAIN", feed), ("TEST", feed.for_validation().replace(**validation))):
-            python = {"module": graph.LAYER_MODULE, "layer": graph.LAYER_CLASS, "param_str": settings.to_brief_json()}
+            python = {"module": graph.LAYER_MODULE, "layer": graph.LAYER_CLASS, "param_str": param_str.write(settings)}
             self.net.layer.add(
                 name="data", type="Python", top=settings.tops, include=[{"phase": phase}], python_param=python
             )
@@ -160,7 +172,7 @@ class NetBuilder:
             target = "target"
             if (rows := self._phases["TRAIN"][scores][0] // feed.batch_size) > 1:
                 target = self.add("Tile", "targets", target, phase="TRAIN", tile_param={"axis": 1, "tiles": rows})
-                target = self.regroup("row_targets", target, feed.num_classes, phase="TRAIN")
+                target = self.regroup("row_targets", target, feed.outputs, phase="TRAIN")
             blob = self.add("Eltwise", "terms", blob, target, phase="TRAIN", eltwise_param={"operation": "PROD"})
             self.mean_loss("loss", blob, "SUM", coefficient=-1)
             self.net.layer.add(name="unused", type="Silence", bottom=["label"], include=[{"phase": "TRAIN"}])

@@ -3,11 +3,14 @@
 import math
 from pathlib import Path
 
+from voxproof.feed.settings import Sources
+from voxproof.io import index
 from voxproof.io.atomic import write_text
 from voxproof.nets import graph, schema, shapes, solvers
 from voxproof.nets.portable import portable
 from voxproof.nets.recipes import RECIPES, Recipe
 from voxproof.paths import shipped
+from voxproof.settings import require
 
 DEFAULT_RECIPE = "adaptive-binary-32"
 _SNAPSHOT_BUDGET = 1.5e9
@@ -16,13 +19,13 @@ _VALIDATION_OBJECTS = 400
 _HEADER = "# {summary}.\n# Written by voxproof.nets.committed: edit a copy.\n"
 
 
-def _solver_text(recipe: Recipe, net_path: str) -> str:
+def _solver_text(recipe: Recipe, net_path: str, snapshots: str = "snapshots/") -> str:
     solver = recipe.solver()
     # A snapshot is the weights and two histories.
     weight_bytes = 4 * shapes.count_weights(graph.with_inputs(recipe.net(), "TRAIN"))
-    snapshots = min(5, max(1, int(_SNAPSHOT_BUDGET / (3 * weight_bytes))))
-    solver.net, solver.snapshot_prefix = net_path, f"snapshots/{recipe.name}"
-    solver.snapshot = solver.max_iter // snapshots
+    count = min(5, max(1, int(_SNAPSHOT_BUDGET / (3 * weight_bytes))))
+    solver.net, solver.snapshot_prefix = net_path, f"{snapshots}{recipe.name}"
+    solver.snapshot = solver.max_iter // count
     solver.test_iter.append(math.ceil(_VALIDATION_OBJECTS / recipe.feed.batch_size))
     solver.display = solver.average_loss = 20
     solver.test_initialization = False
@@ -39,6 +42,22 @@ def _solver_text(recipe: Recipe, net_path: str) -> str:
         why = reasons.get(line.partition(":")[0])
         lines += [f"# {why}", line] if why else [line]
     return "\n".join(lines) + "\n"
+
+
+def write_for_editing(recipe: Recipe, folder: Path, data: Path | None = None) -> Path:
+    """Write a recipe's `net.prototxt`, and a `solver.prototxt` that names it, whose path is returned."""
+    paths = folder / "net.prototxt", folder / "solver.prototxt"
+    for path in paths:
+        require(not path.exists(), f"{path} exists: choose another --out")
+    chosen = recipe.fed(sources=Sources((str(data),))) if data else recipe
+    net = chosen.net(len(index(data).classes) if data else chosen.feed.num_classes)
+    header = f"# {' '.join((recipe.summary or recipe.name).split())}.\n"
+    for code in chosen.feed.own_code:
+        code.keep_in(folder)
+    write_text(paths[0], header + schema.to_text(portable(net)))
+    # `voxproof train` looks beside the solver, wherever the pair is copied. `caffe train` must run in this folder.
+    write_text(paths[1], header + _solver_text(recipe, paths[0].name, snapshots=""))
+    return paths[1]
 
 
 def committed_files() -> dict[str, str]:

@@ -3,13 +3,14 @@
 import copy
 
 from voxproof.errors import VoxproofError
+from voxproof.feed import param_str
 from voxproof.feed.settings import Feed
 from voxproof.nets.schema import PHASES, Message
 
 LAYER_MODULE = "voxproof_layer"
 LAYER_CLASS = "CloudData"
 PROBABILITIES = "prob"
-_CALIBRATED = "prob_scores"
+UNKNOWN = "unknown"
 
 
 def _matches(rule: Message, phase: str, state: Message) -> bool:
@@ -22,15 +23,19 @@ def _matches(rule: Message, phase: str, state: Message) -> bool:
     )
 
 
+def in_phase(layer: Message, phase: str, net: Message) -> bool:
+    """Whether Caffe keeps a layer of `net` in `phase` ("TRAIN" or "TEST")."""
+    included = not layer.include or any(_matches(rule, phase, net.state) for rule in layer.include)
+    return included and not any(_matches(rule, phase, net.state) for rule in layer.exclude)
+
+
 def for_phase(net: Message, phase: str) -> Message:
-    """A copy with only the layers that Caffe keeps in `phase` ("TRAIN" or "TEST")."""
+    """A copy with only the layers of one phase."""
     result = copy.deepcopy(net)
     del result.layer[:]
-    for layer in net.layer:
-        included = not layer.include or any(_matches(rule, phase, net.state) for rule in layer.include)
-        if included and not any(_matches(rule, phase, net.state) for rule in layer.exclude):
-            result.layer.append(layer)
-            del result.layer[-1].include[:], result.layer[-1].exclude[:]
+    result.layer.extend(layer for layer in net.layer if in_phase(layer, phase, net))
+    for layer in result.layer:
+        del layer.include[:], layer.exclude[:]
     return result
 
 
@@ -47,7 +52,7 @@ def data_layers(net: Message) -> list[Message]:
 
 
 def feed_of(layer: Message) -> Feed:
-    return Feed.from_json(layer.python_param.param_str or "{}", f"param_str of layer {layer.name!r}")
+    return param_str.parse(layer.python_param.param_str, f"param_str of layer {layer.name!r}")
 
 
 def data_layer(net: Message, phase: str) -> Message:
@@ -80,11 +85,8 @@ def _score_blob(net: Message) -> str:
     raise VoxproofError("the net has no Accuracy or SoftmaxWithLoss layer in phase TEST to take the class scores from")
 
 
-def deploy(net: Message, temperature: float = 1) -> Message:
-    """The layers that lead from the encoded object to the class scores, then a softmax named `prob`.
-
-    The scores are divided by `temperature` first.
-    """
+def deploy(net: Message) -> Message:
+    """The layers that lead from the encoded object to the class scores, then a softmax named `prob`."""
     source = data_layer(net, "TEST")
     result = with_inputs(net, "TEST")
     scores = _score_blob(result)
@@ -106,13 +108,22 @@ def deploy(net: Message, temperature: float = 1) -> Message:
     for layer in result.layer:
         if PROBABILITIES in (layer.name, *layer.top):
             raise VoxproofError(f"layer {layer.name!r}: the name {PROBABILITIES!r} is kept for the net's output")
-    if temperature != 1:
-        scaling = {"scale": 1 / temperature}
-        result.layer.add(name=_CALIBRATED, type="Power", bottom=[scores], top=[_CALIBRATED], power_param=scaling)
-        scores = _CALIBRATED
     result.layer.add(name=PROBABILITIES, type="Softmax", bottom=[scores], top=[PROBABILITIES])
     return result
 
 
 def input_names(net: Message) -> list[str]:
     return [top for layer in net.layer if layer.type == "Input" for top in layer.top]
+
+
+def output_names(deploy: Message) -> list[str]:
+    return [PROBABILITIES, UNKNOWN] if deploy.layer[-1].name == UNKNOWN else [PROBABILITIES]
+
+
+def with_one_output(deploy: Message) -> tuple[Message, str]:
+    """The net with its outputs side by side in one blob, and that blob's name."""
+    if len(outputs := output_names(deploy)) == 1:
+        return deploy, PROBABILITIES
+    joined = copy.deepcopy(deploy)
+    joined.layer.add(name="prob_joined", type="Concat", bottom=outputs, top=["prob_joined"])
+    return joined, "prob_joined"

@@ -1,6 +1,7 @@
 """A deploy net and its weights as an ONNX model. It needs neither engine."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -148,6 +149,27 @@ def _reshape(site: _Site) -> str:
     return site.out.reshape(site.values[0], (-1, *site.top[1:]))
 
 
+def _reduction(site: _Site) -> str:
+    param, out = site.layer.reduction_param, site.out
+    operators = {param.SUM: "ReduceSum", param.ASUM: "ReduceL1", param.SUMSQ: "ReduceSumSquare"}
+    axes, operator = list(range(len(site.top), len(site.shapes[0]))), operators.get(param.operation, "ReduceMean")
+    if operator == "ReduceSum":  # In this opset it alone takes its axes as an input.
+        reduced = out.node(operator, site.values[0], out.constant(axes, np.int64), keepdims=0)
+    else:
+        reduced = site.apply(operator, axes=axes, keepdims=0)
+    return out.node("Mul", reduced, out.constant(param.coeff))
+
+
+def _slices(out: _Writer, layer: Message) -> list[str]:
+    shapes.trace(layer, out.shapes)
+    axis, whole = layer.slice_param.axis, out.values[layer.bottom[0]]
+    cuts = np.cumsum([0, *(out.shapes[top][axis] for top in layer.top)])
+    return [
+        out.node("Slice", whole, *(out.constant([each], np.int64) for each in (start, end, axis)))
+        for start, end in pairwise(cuts)
+    ]
+
+
 def _relu(site: _Site) -> str:
     slope = site.layer.relu_param.negative_slope
     return site.apply("LeakyRelu", alpha=slope) if slope else site.apply("Relu")
@@ -168,6 +190,7 @@ _LAYERS: dict[str, Callable[[_Site], str]] = {
     "Pooling": _pooling,
     "Power": _power,
     "ReLU": _relu,
+    "Reduction": _reduction,
     "Reshape": _reshape,
     "Scale": lambda site: _broadcast(site, ["Mul", "Add"], site.layer.scale_param.axis),
     "Sigmoid": lambda site: site.apply("Sigmoid"),
@@ -187,17 +210,21 @@ def to_onnx(deploy: Message, weights: Weights) -> bytes:
             shapes.trace(layer, out.shapes)
             out.values |= {top: top for top in layer.top}
             inputs = [(top, out.shapes[top]) for top in layer.top]
-        else:
+        elif layer.type == "Slice":
+            out.values |= dict(zip(layer.top, _slices(out, layer), strict=True))
+        elif layer.type != "Silence":
             exportable = layer.type in _LAYERS and len(layer.top) == 1
             require(exportable, f"layer {layer.name!r}: this {layer.type} layer cannot be exported to ONNX")
             out.values[layer.top[0]] = _LAYERS[layer.type](_Site(out, layer, weights.get(layer.name, ())))
-    output = graph.PROBABILITIES
-    out.node("Flatten", out.values[output], output=output, axis=1)
+    outputs = [(name, out.shapes[name][:2]) for name in graph.output_names(deploy)]
+    for name, _ in outputs:
+        out.node("Flatten", out.values[name], output=name, axis=1)
     described = [
         helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape[1:]])
-        for name, shape in (*inputs, (output, out.shapes[output][:2]))
+        for name, shape in (*inputs, *outputs)
     ]
-    body = helper.make_graph(out.nodes, deploy.name or "net", described[:-1], described[-1:], out.constants)
+    ends = described[: len(inputs)], described[len(inputs) :]
+    body = helper.make_graph(out.nodes, deploy.name or "net", *ends, out.constants)
     opsets = [helper.make_opsetid("", _OPSET)]
     return helper.make_model(
         body, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="voxproof"

@@ -7,12 +7,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from voxproof import usercode
+from voxproof.corrupt import augmentation, parse_corruptions
 from voxproof.encode import Grid, PointSet, Smooth, Views, Volume
 from voxproof.encode.modal import MODALITIES
 from voxproof.errors import VoxproofError
-from voxproof.feed.settings import Augment, Feed
-from voxproof.nets import fusion, solvers, volumetric
+from voxproof.feed.settings import Feed
+from voxproof.nets import fusion, sensing, solvers, volumetric
 from voxproof.nets.builder import NetBuilder
+from voxproof.nets.patch_net import patch_net
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.schema import Message, SolverParameter
 from voxproof.settings import require
@@ -20,21 +23,40 @@ from voxproof.settings import require
 
 @dataclass(frozen=True)
 class Recipe:
-    """`validation` changes keys of the feed that snapshots are chosen on."""
+    """A net, what it is fed, and how it is trained. `train` takes one in place of a name.
+
+    Args:
+        name: What runs and reports call it.
+        feed: The encoding, the augmentation and the batch size.
+        body: A function `(net, inputs, classes)` that adds the layers to a `NetBuilder`, and returns the scores' blob.
+        iterations: The length of a run.
+        schedule: A function from that length to the fields of a Caffe solver.
+        check_every: The most iterations between two validations.
+        validation: Fields of `feed` that differ for validation, such as its `corruptions`.
+        summary: One line for `voxproof recipes`.
+
+    Example:
+        `Recipe("mine", Feed(encoding=Grid(size=16)), body)`, or `recipe("voxnet").fed(augment=[...])`
+    """
 
     name: str
-    summary: str
     feed: Feed
     body: Callable[[NetBuilder, list[str], int], str]
-    schedule: Callable[[int], solvers.Fields]
-    iterations: int
+    iterations: int = 5_000
+    schedule: Callable[[int], solvers.Fields] = solvers.decaying_adam
     check_every: int = 100
     validation: Mapping[str, Any] = field(default_factory=dict)
+    summary: str = ""
+
+    def fed(self, **changes: Any) -> Recipe:
+        """The same recipe, with other values for some fields of its `Feed`."""
+        return dataclasses.replace(self, feed=self.feed.replace(**changes))
 
     def net(self, num_classes: int = 10) -> Message:
+        """The NetParameter, with a data layer for each phase."""
         feed = self.feed.replace(num_classes=num_classes)
         builder = NetBuilder(self.name)
-        builder.losses(self.body(builder, builder.data(feed, **self.validation), num_classes), feed)
+        builder.losses(self.body(builder, builder.data(feed, **self.validation), feed.outputs), feed)
         return builder.net
 
     def solver(self, iterations: int | None = None) -> Message:
@@ -43,14 +65,14 @@ class Recipe:
 
     def shrunk(self) -> Recipe:
         """The same layers on a very small input and batch: for trying a script out, not for results."""
-        return dataclasses.replace(self, feed=self.feed.replace(batch_size=4, encoding=self.feed.encoding.shrunk()))
+        return self.fed(batch_size=4, encoding=self.feed.encoding.shrunk())
 
 
 PATTERNS = (
     "<grid>-<occupancy>-<size>[-3d][-augmented]",
     f"views|volume-<modalities>[-{'|'.join(fusion.FUSIONS)}][-{'|'.join(fusion.POOLINGS)}]",
 )
-_MILD_AUGMENTATION = Augment(mirror=True, stretch=0.15, occlusion=40, noise=3)
+_MILD_AUGMENTATION = augmentation(mirror=True, stretch=0.15, occlusion=40, noise=3)
 _PAPER_NAME = re.compile(r"([a-z]+)-([a-z]+)-([1-9]\d*)(-3d)?(-augmented)?")
 
 
@@ -60,24 +82,24 @@ def _paper_recipe(name: str) -> Recipe | None:
     grid, occupancy, size, three_d, augmented = match.groups()
     feed = Feed(
         encoding=Grid(grid=grid, occupancy=occupancy, size=int(size)),
-        augment=_MILD_AUGMENTATION if augmented else Augment(),
+        augment=_MILD_AUGMENTATION if augmented else (),
     )
     summary = f"The paper's {'3D' if three_d else '2.5D'} net on {size}³ {grid} {occupancy} grids"
     summary += ", with augmentation" if augmented else ""
     body, iterations = (volumetric.paper_net_3d, 25_000) if three_d else (volumetric.paper_net, 5_000)
-    return Recipe(name, summary, feed, body, solvers.paper_adadelta, iterations)
+    return Recipe(name, feed, body, iterations, solvers.paper_adadelta, summary=summary)
 
 
 def _pointnet(name: str, points: int) -> Recipe:
     summary = f"PointNet with both T-Nets on {points:,} points in the unit sphere"
-    return Recipe(name, summary, Feed(encoding=PointSet(points=points)), pointnet, solvers.pointnet_adam, 31_250, 250)
+    feed = Feed(encoding=PointSet(points=points))
+    return Recipe(name, feed, pointnet, 31_250, solvers.pointnet_adam, 250, summary=summary)
 
 
 def _compact(name: str, summary: str, feed: Feed, iterations: int, **validation: Any) -> Recipe:
     schedule = partial(solvers.decaying_adam, rate=3e-3, decay=5e-5)
     summary = f"A compact 3D net {summary}"
-    # Few checks: among many, a small validation split would pick a lucky snapshot from before the rate has fallen.
-    return Recipe(name, summary, feed, volumetric.compact_net, schedule, iterations, 2_500, validation)
+    return Recipe(name, feed, volumetric.compact_net, iterations, schedule, 2_500, validation, summary)
 
 
 _FUSION_NAME = re.compile(
@@ -89,7 +111,7 @@ _FUSION_SCHEDULE = partial(solvers.decaying_adam, rate=2e-3, decay=5e-5)
 def _fusion_feed(encoding: Views | Volume, pooling: str) -> Feed:
     """Nets that sum their softmaxes learn from each azimuth alone, so a few of each object will do."""
     # Half the step between azimuths, so that a net meets every heading.
-    augment = Augment(mirror=True, stretch=0.1, yaw=180 / encoding.azimuths)
+    augment = augmentation(mirror=True, stretch=0.1, yaw=180 / encoding.azimuths)
     feed = Feed(encoding=encoding, augment=augment, balance=0.7, label_smoothing=0.1)
     if pooling != "sum":
         return feed.replace(batch_size=16)
@@ -106,18 +128,14 @@ def _fusion_recipe(pattern: str, name: str = "") -> Recipe | None:
     summary = f"{'Views' if kind == 'views' else 'Volumes'} of {' and '.join(MODALITIES[each] for each in letters)}"
     summary += f", {place} fusion" * (len(letters) > 1) + f", {pooling} over 12 azimuths"
     feed, body = _fusion_feed(encoding, pooling), fusion.FusionNet(*layers, place, pooling)
-    return Recipe(name or pattern, summary, feed, body, _FUSION_SCHEDULE, 5_000, 500)
+    return Recipe(name or pattern, feed, body, 5_000, _FUSION_SCHEDULE, 500, summary=summary)
 
 
-_DAMAGE = Augment(mirror=True, stretch=0.15, occlusion=50, noise=45, thin_to=256)
-_ROBUST = Feed(encoding=Smooth(points=8192), augment=_DAMAGE.replace(mix=0.4), balance=0.7, label_smoothing=0.1)
+_DAMAGE = partial(augmentation, mirror=True, stretch=0.15, occlusion=50, noise=45, thin_to=256)
+_ROBUST = Feed(encoding=Smooth(points=8192), augment=_DAMAGE(), mix=0.4, balance=0.7, label_smoothing=0.1)
 # Clean objects cannot tell its snapshots apart.
-_DAMAGED = {"occlusion": 20, "noise": "15%", "noise_axis": "xyz"}
-_SCAN = _ROBUST.replace(
-    encoding=Smooth(square=True),
-    augment=_DAMAGE.replace(yaw=180, tilt=20, occlusion=40, noise=1.5, views=0.75, view_tilt=45),
-)
-_UNDAMAGED = _ROBUST.replace(augment=Augment(mirror=True, stretch=0.4, warp=10, mix=0.5), balance=0.3)
+_DAMAGED = {"corruptions": parse_corruptions([20], ["15%"], "xyz")}
+_UNDAMAGED = _ROBUST.replace(augment=augmentation(mirror=True, stretch=0.4, warp=10), mix=0.5, balance=0.3)
 PAPER_CELLS = (
     *(f"{grid}-density-{size}" for grid in ("fixed", "adaptive") for size in (32, 48, 64)),
     "adaptive-binary-32",
@@ -130,25 +148,34 @@ RECIPES = {
     for row in (
         *filter(None, map(_paper_recipe, (*PAPER_CELLS, "adaptive-binary-32-3d", *FUTURE_WORK))),
         Recipe(
-            "voxnet", "VoxNet on 32³ fixed binary grids", Feed(encoding=Grid(grid="fixed")),
-            volumetric.voxnet, solvers.decaying_adam, 5_000,
+            "voxnet", Feed(encoding=Grid(grid="fixed")), volumetric.voxnet, summary="VoxNet on 32³ fixed binary grids"
         ),
         _pointnet("pointnet", 2048),
         _pointnet("pointnet-512", 512),
         Recipe(
-            "voxnet-12", "VoxNet, with its scores summed over 12 azimuths", _fusion_feed(Volume(modalities="o"), "sum"),
-            fusion.voting_voxnet, _FUSION_SCHEDULE, 5_000, 500,
+            "voxnet-12", _fusion_feed(Volume(modalities="o"), "sum"), fusion.voting_voxnet, 5_000, _FUSION_SCHEDULE,
+            500, summary="VoxNet, with its scores summed over 12 azimuths",
         ),
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
         _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500, **_DAMAGED),
-        _compact("scan", "for one segmented object from a depth sensor", _SCAN, 12_500),
+        Recipe(
+            "scan", sensing.SCAN, patch_net, 20_000, sensing.SCHEDULE, 2_500, sensing.SCAN_VALIDATION,
+            "A patch net for one object from a depth sensor, from CAD models, real scans or both",
+        ),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
     )
 }  # fmt: skip
 
 
 def recipe(name: str) -> Recipe:
-    """A row of the table, or a name of one of the `PATTERNS`."""
+    """One of our recipes by name, as `voxproof recipes` lists them, or your own as `file.py:name`.
+
+    Example:
+        `train(recipe("voxnet").fed(batch_size=16), "clouds", "runs/small")`
+    """
+    if usercode.is_reference(name):
+        require(isinstance(own := usercode.load(name), Recipe), f"{name} is not a voxproof.Recipe")
+        return own
     if found := RECIPES.get(name) or _paper_recipe(name) or _fusion_recipe(name):
         return found
     raise VoxproofError(f"{name!r} is neither a recipe nor a solver file; `voxproof recipes` lists the recipes")

@@ -139,18 +139,19 @@ Datum: Any = MESSAGES["Datum"]
 PHASES = {"TRAIN": 0, "TEST": 1}
 
 
-def parse(text: str, message_class: Any, origin: object) -> Message:
+def parse(text: str, message_class: Any, origin: object, skip_unknown: bool = False) -> Message:
     """Parse prototxt. A syntax error or a field outside the schema is an error that names `origin` and the field."""
     try:
-        return text_format.Parse(text, message_class())
+        return text_format.Parse(text, message_class(), allow_unknown_field=skip_unknown)
     except text_format.ParseError as error:
         raise VoxproofError(f"{origin}: {' '.join(str(error).split())}") from None
 
 
-def read_prototxt(path: Path, message_class: Any) -> Message:
+def read_prototxt(path: Path, message_class: Any, skip_unknown: bool = False) -> Message:
+    """With `skip_unknown`, fields that only a full Caffe has are left out."""
     with errors_about(path):
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-    return parse(text, message_class, path)
+    return parse(text, message_class, path, skip_unknown)
 
 
 def to_text(message: Message) -> str:

@@ -15,7 +15,7 @@ from voxproof.papers.trials import Result, Trial, Workspace, run_trials
 from voxproof.report.markup import Table
 from voxproof.report.tables import robustness_table
 from voxproof.study import modelnet_c
-from voxproof.study.evaluation import DRAWS
+from voxproof.study.scoring import DRAWS
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Request:
     cluster: str | None
     units: str | None
     scans: Path | None
+    cad: Path | None = None
+    other: Path | None = None
 
 
 def write_outputs(tables: Mapping[str, Table], figures: Mapping[str, Figure], out: Path) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import platform
 import time
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,21 +10,25 @@ import numpy as np
 
 from voxproof import cache
 from voxproof.engines.base import Engine
-from voxproof.nets.recipes import Recipe
+from voxproof.feed.batches import BatchSource
 from voxproof.parallel import cores
 from voxproof.training.plan import Plan
 
 _PROBE_SECONDS = 1.0
 
 
-def seconds_each(engine: Engine, plan: Plan, recipe: Recipe) -> list[float]:
+def seconds_each(engine: Engine, plan: Plan) -> list[float]:
     """For a training step and for scoring an object, timed once on this machine."""
 
     def probe() -> bytes:
-        tested, timings = recipe.feed.for_validation(), []
+        tested, source, timings = plan.tested, BatchSource(plan.feed, plan.corpus), []
         inputs = [np.zeros(shape, np.float32) for shape in tested.shapes[: len(tested.encoding.shapes)]]
         with TemporaryDirectory() as folder, engine.trainer(plan.net, plan.solver, Path(folder), 0) as trainer:
-            for work, objects in ((trainer.step, 1), (lambda: trainer.predict(inputs), len(inputs[0]))):
+            jobs: list[tuple[Callable[[], object], int]] = [
+                (lambda: float(trainer.step([source.batch(0)] * plan.solver.iter_size)), 1),
+                (lambda: trainer.predict(inputs), len(inputs[0])),
+            ]
+            for work, objects in jobs:
                 work()  # The first call compiles and allocates.
                 start, calls = time.perf_counter(), 0
                 while not calls or (time.perf_counter() - start < _PROBE_SECONDS and calls < plan.solver.max_iter):
@@ -33,7 +38,7 @@ def seconds_each(engine: Engine, plan: Plan, recipe: Recipe) -> list[float]:
         return np.array(timings).tobytes()
 
     machine = platform.node(), cores(), engine.name, engine.precision
-    return np.frombuffer(cache.remembered("speeds", (machine, str(recipe.net())), None, probe)).tolist()
+    return np.frombuffer(cache.remembered("speeds", (machine, str(plan.net)), None, probe)).tolist()
 
 
 def duration(seconds: float) -> str:

@@ -19,6 +19,7 @@ from voxproof.papers.fusion import outputs as fusion
 from voxproof.papers.headline import headline
 from voxproof.papers.occlusion import outputs as occlusion
 from voxproof.papers.occlusion.measured import Measured
+from voxproof.papers.real import measured as real
 from voxproof.papers.trials import by_recipe, load_results
 from voxproof.report.figures import save_figure
 from voxproof.report.markup import Table
@@ -37,6 +38,8 @@ def outputs(folder: Path) -> tuple[Tables, dict[str, Callable[[], Figure]]]:
     tables |= {name: partial(make, first) for name, make in occlusion.TABLES.items()}
     tables |= {name: partial(make, second) for name, make in fusion.TABLES.items()}
     tables |= {name: partial(make, ours) for name, make in beyond.TABLES.items()}
+    scans = real.load(folder / "real-scans")
+    tables |= {name: partial(make, scans) for name, make in real.TABLES.items()}
     figures: dict[str, Callable[[], Figure]] = {name: partial(draw, first) for name, draw in occlusion.FIGURES.items()}
     figures["headline"] = partial(headline, first, ours.get("robust"))
     return tables, figures | {name: partial(draw, second) for name, draw in fusion.FIGURES.items()}

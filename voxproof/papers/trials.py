@@ -1,16 +1,18 @@
 """Many runs: each trial trains, evaluates and leaves one small result file, and is skipped when that is current."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from voxproof.corrupt import Corruption
-from voxproof.encode.base import BaseEncoding
+from voxproof.encode.base import Encoding
 from voxproof.engines import get_engine
 from voxproof.engines.base import Engine
 from voxproof.feed.checks import fingerprint
+from voxproof.feed.settings import Sources
 from voxproof.inference.export import export
 from voxproof.inference.model import load_model
 from voxproof.io.atomic import write_text
@@ -23,10 +25,15 @@ from voxproof.progress import log
 from voxproof.runs.run import Record, Run
 from voxproof.seeding import digest
 from voxproof.settings import Settings
-from voxproof.study.evaluation import DRAWS, evaluate, measure
+from voxproof.study.evaluation import evaluate
+from voxproof.study.measuring import measure
 from voxproof.study.results import Evaluation, Row
-from voxproof.training.loop import TRAIN_SAMPLE, new_record, train
+from voxproof.study.scoring import DRAWS
+from voxproof.training.folder import new_record
+from voxproof.training.loop import run_plan
+from voxproof.training.options import Options
 from voxproof.training.plan import Plan, make_plan
+from voxproof.training.validation import TRAIN_SAMPLE
 
 FORMAT = 1
 
@@ -35,7 +42,8 @@ FORMAT = 1
 class Trial:
     """`controls` are other ways to encode the clean test objects for the same trained net, by name.
 
-    `track_test` is `train`'s. With `exported`, what is scored is the run's export, as it would be shipped.
+    `track_test` records the test accuracy at each validation. With `exported`, what is scored is the run's export,
+    as it would be shipped.
     """
 
     recipe: Recipe
@@ -43,7 +51,7 @@ class Trial:
     iterations: int
     corruptions: tuple[Corruption, ...] = ()
     draws: int = DRAWS
-    controls: Mapping[str, BaseEncoding] = field(default_factory=dict)
+    controls: Mapping[str, Encoding] = field(default_factory=dict)
     track_test: bool = True
     exported: bool = False
 
@@ -99,14 +107,25 @@ class Result(Settings, frozen=True):
         return read_stored(cls, path, FORMAT)
 
 
+def brief(evaluation: Evaluation) -> Evaluation:
+    """Without paths, and without the lists that no table needs."""
+    return evaluation.replace(data="", objects=(), scores=(), contents=())
+
+
+def published_plan(recipe: Recipe, data: Path, **options: Any) -> Plan:
+    return make_plan(recipe, Options(sources=Sources((str(data),)), as_published=True, **options))
+
+
 def _prepare(workspace: Workspace, trial: Trial) -> tuple[Engine, Plan, str, bool]:
     """The trial's engine, plan and key, and whether its result is current."""
     engine = get_engine(workspace.engine, workspace.precision)
-    plan = make_plan(trial.recipe, workspace.data, engine, trial.iterations, trial.seed)
+    options = {"iterations": trial.iterations, "seed": trial.seed, "track_test": trial.track_test}
+    plan = published_plan(trial.recipe, workspace.data, **options)
     record = new_record(plan, engine)
+    trained = {part: record.fingerprint[part] for part in ("net", "solver", "data")}
     key = digest(
-        (record.fingerprint, record.seed, record.iterations, record.engine, record.precision),
-        (fingerprint(plan.dataset, ["test"]), [each.to_json() for each in trial.corruptions], trial.draws),
+        (trained, record.seed, record.iterations, record.engine, record.precision),
+        (fingerprint([plan.corpus.split("test")]), [each.to_json() for each in trial.corruptions], trial.draws),
         {name: encoding.to_json() for name, encoding in trial.controls.items()},
     )
     path = workspace.result_path(trial)
@@ -118,11 +137,11 @@ def _seconds_left(workspace: Workspace, trial: Trial) -> float:
     if current:
         return 0
     engine.check(plan.net, plan.solver)
-    step, scoring = seconds_each(engine, plan, trial.recipe)
+    step, scoring = seconds_each(engine, plan)
     started = (workspace.run_folder(trial) / "run.json").exists()
     steps = max(0, trial.iterations - (Run.open(workspace.run_folder(trial)).record.done if started else 0))
-    tested = len(plan.dataset.test)
-    each_check = TRAIN_SAMPLE + len(plan.dataset.validation) + tested * trial.track_test
+    tested = len(plan.corpus.split("test"))
+    each_check = TRAIN_SAMPLE + len(plan.corpus.split("validation")) + tested * trial.track_test
     checked = -(-steps // plan.solver.test_interval) * each_check
     return steps * step + (checked + tested * (1 + len(trial.corruptions) * trial.draws)) * scoring
 
@@ -134,33 +153,25 @@ def run_trial(workspace: Workspace, trial: Trial) -> Result:
     folder, name, precision = workspace.run_folder(trial), engine.name, engine.precision
     with own_folder(folder, wait=True):
         pass  # A worker at its time limit gives up its job a moment before it lets go of the folder.
-    run = train(
-        trial.recipe,
-        workspace.data,
-        folder,
-        engine=name,
-        precision=precision,
-        iterations=trial.iterations,
-        seed=trial.seed,
-        track_test=trial.track_test,
-    )
-    units = trial.recipe.feed.encoding.metric_units
-    score = partial(evaluate, data=workspace.data, corruptions=trial.corruptions, draws=trial.draws, units=units)
+    run, units = run_plan(plan, folder, engine), trial.recipe.feed.encoding.metric_units
+    # Published figures are for the whole official test split. `leak` measures what its copies add.
+    settings: dict[str, Any] = {"draws": trial.draws, "units": units, "include_seen": True, "trust_code": True}
+    score = partial(evaluate, data=workspace.data, corruptions=trial.corruptions, **settings)
     if trial.exported:
         with TemporaryDirectory() as temporary:
-            evaluation = score(export(folder, Path(temporary, "export")))
+            evaluation = score(model=export(folder, Path(temporary, "export")))
     else:
-        evaluation = score(folder, engine=name, precision=precision)
+        evaluation = score(model=folder, engine=name, precision=precision)
     controls = {}
     if trial.controls:
         with load_model(folder, name, precision, units=units) as model:
             for control, encoding in trial.controls.items():
-                controls[control] = measure(control, model.scorer, encoding, plan.dataset).rows[0]
+                controls[control] = measure(replace(model, encoding=encoding), plan.corpus.split("test")).rows[0]
     result = Result(
         format=FORMAT,
         key=key,
-        record=run.record.replace(data=""),
-        evaluation=evaluation.replace(data="", objects=()),
+        record=run.record.replace(data="", checksums={}),
+        evaluation=brief(evaluation),
         controls=controls,
     )
     write_text(workspace.result_path(trial), result.to_json(indent=-1) + "\n")

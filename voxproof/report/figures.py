@@ -146,7 +146,8 @@ def learning_figure(records: Sequence[Record | None], names: Sequence[str]) -> F
     for number, (record, name) in enumerate(zip(records, names, strict=True)):
         if record:
             draw_learning(accuracy, [record], number)
-            accuracy.plot(record.best.iteration, record.best.validation, "*", color=colour(number), markersize=10)
+            if record.checks and (best := record.best).validation is not None:
+                accuracy.plot(best.iteration, best.validation, "*", color=colour(number), markersize=10)
             steps, losses = [check.iteration for check in record.checks], [check.loss for check in record.checks]
             loss.plot(steps, losses, ".-", color=colour(number), markersize=3)
             keys.append((name, {"color": colour(number)}))

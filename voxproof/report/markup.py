@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from rich.cells import cell_len
 
+from voxproof.io.spreadsheet import as_text
+
 Cell = str | int | float | None
 """A float is shown to three places, and None as nothing."""
 
@@ -48,9 +50,7 @@ def _markdown(text: str) -> str:
 
 
 def _csv(cell: Cell) -> str:
-    """A leading apostrophe tells a spreadsheet that what follows is no formula."""
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return "'" * risky + shown(cell)
+    return as_text(shown(cell)) if isinstance(cell, str) else shown(cell)
 
 
 @dataclass(frozen=True)

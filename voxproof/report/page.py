@@ -18,7 +18,7 @@ from voxproof.report.markup import Cell, Table, printable
 from voxproof.report.render import View
 from voxproof.report.show import drawing_of
 from voxproof.report.tables import class_table, comparison_table, confusion_table, robustness_table, worst_mistakes
-from voxproof.runs.models import trained_units
+from voxproof.runs.models import find_model
 from voxproof.runs.run import Record, Run
 from voxproof.settings import require
 from voxproof.study.evaluation import evaluate, stored_evaluations
@@ -76,7 +76,7 @@ def _load(path: Path, data: Path | None) -> tuple[str, Record | None, Evaluation
     if not (evaluations := stored_evaluations(run)):
         source = data or Path(run.record.data)
         require(source.exists(), f"{path} has no evaluation, and {source} is not there to make one on: pass --data")
-        evaluations = [evaluate(path, source, units=trained_units(run))]
+        evaluations = [evaluate(path, source, units=find_model(path).encoding.metric_units)]
     return path.resolve().name, run.record, _merged(evaluations)
 
 
@@ -116,7 +116,7 @@ def _settings(record: Record | None, evaluation: Evaluation) -> dict[str, Cell]:
             "trained with": f"{record.engine} ({record.device}, {record.precision})",
             "trained on": record.data,
             "objects": ", ".join(f"{count:,} {split}" for split, count in record.objects.items()),
-            "chosen snapshot": f"iteration {record.best.iteration:,}, validation accuracy {record.best.validation:.3f}",
+            "chosen snapshot": f"iteration {record.best.iteration:,}",
             "versions": ", ".join(f"{name} {version}" for name, version in record.versions.items()),
         }
     return settings | {

@@ -8,18 +8,33 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from voxproof.corrupt import Corruption, apply_all
-from voxproof.encode import Encoding, Fitted, Grid, PointSet, Smooth, Tensor, Views, Volume
+from voxproof.encode import (
+    Encoding,
+    Fitted,
+    Grid,
+    OwnEncoding,
+    Patches,
+    PointSet,
+    Smooth,
+    Tensor,
+    Views,
+    Volume,
+    as_encoding,
+)
 from voxproof.errors import VoxproofError, errors_about
+from voxproof.geometry.cloud import Hints
+from voxproof.geometry.up import Up
 from voxproof.io import holds_mesh, read_mesh
 from voxproof.io.tree import normal_name
 from voxproof.report.figures import DPI, literal, save_figure
 from voxproof.report.modalities import draw_views, draw_volumes
 from voxproof.report.render import Picture, View, draw_cloud, draw_grid, draw_mesh
 from voxproof.report.tables import condition
-from voxproof.scan.loading import load_points
+from voxproof.scan.loading import load_cloud
 from voxproof.seeding import generator
 from voxproof.settings import require
 
@@ -49,6 +64,28 @@ def _point_set(encoding: PointSet, tensors: tuple[Tensor, ...]) -> tuple[Drawing
     return partial(draw_cloud, np.ascontiguousarray(tensors[0][:, 0].T)), f"a set of {encoding.points:,} points"
 
 
+def _patches(encoding: Patches, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    centres = np.ascontiguousarray(tensors[0][3:6, 0].T)
+    return partial(draw_cloud, centres), f"the centres of {len(centres)} patches, in the object's own axes"
+
+
+def _arrays(encoding: Encoding, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    """Any other encoding's first array, by its shape: as points, as a grid, or else as an image of its values."""
+    array, words = tensors[0].squeeze(), ", ".join(f"{name} {shape}" for name, shape in encoding.shapes.items())
+    if array.ndim == 2 and 3 in array.shape and array.size > 9:
+        return partial(draw_cloud, np.ascontiguousarray(array if array.shape[1] == 3 else array.T)), words
+    shares = (array - array.min()) / (np.ptp(array) or 1)
+    if array.ndim >= 3 and len(set(array.shape[-3:])) == 1:
+        return partial(draw_grid, shares.reshape(-1, *array.shape[-3:]).max(axis=0)), words
+    image = np.hstack(list(shares.reshape(-1, *np.atleast_2d(shares).shape[-2:])[:8]))
+
+    def draw(view: View) -> Picture:
+        rows, columns = (np.arange(view.side) * length // view.side for length in image.shape)
+        return colormaps["viridis"](image[np.ix_(rows, columns)], bytes=True)[..., :3]
+
+    return draw, words
+
+
 DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] = {
     Grid: _grid,
     Fitted: _density,
@@ -56,27 +93,34 @@ DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] =
     Views: _modal,
     Volume: _modal,
     PointSet: _point_set,
+    Patches: _patches,
+    OwnEncoding: _arrays,
 }
 """For each kind of encoding, how to draw its tensors and what to call them."""
 
 
 def drawing_of(
-    path: Path, corruptions: Sequence[Corruption] = (), encoding: Encoding | None = None, seed: int = 0
+    path: Path,
+    corruptions: Sequence[Corruption] = (),
+    encoding: Encoding | None = None,
+    seed: int = 0,
+    hints: Hints = Hints(),
 ) -> tuple[Drawing, str]:
     """A function that draws the object from any view, and a few words on what it draws."""
     if holds_mesh(path) and not corruptions and encoding is None:
-        mesh = read_mesh(path).upright()
+        mesh = read_mesh(path).given(hints).upright().upright()
 
         def draw(view: View) -> Picture:
             with errors_about(path):
                 return draw_mesh(mesh, view)
 
         return draw, f"{len(mesh.faces):,} triangles"
-    whole, key = load_points(path), normal_name(path.stem)
-    points = apply_all(corruptions, whole, key, seed)
+    whole, key = load_cloud(path, hints), normal_name(path.stem)
+    cloud = apply_all(corruptions, whole, key, seed)
     if encoding is None:
-        return partial(draw_cloud, points, whole=whole), f"{len(points):,} points"
-    return DRAWINGS[type(encoding)](encoding, encoding.encode(points, generator("encode", key, seed, 0)))
+        return partial(draw_cloud, cloud.points, whole=whole.points), f"{len(cloud.points):,} points"
+    tensors = encoding.encode_cloud(cloud, generator("encode", key, seed, 0))
+    return DRAWINGS[type(encoding)](encoding, tensors)
 
 
 def gallery(pictures: Sequence[tuple[Picture, str]], columns: int, figure: Figure | None = None) -> Figure:
@@ -126,15 +170,16 @@ def show(
     out: str | os.PathLike[str] | None = None,
     *,
     corruptions: Sequence[Corruption] = (),
-    encoding: Encoding | None = None,
+    encoding: Any = None,
     seed: int = 0,
+    up: Up | None = None,
 ) -> None:
     """Draw a mesh, a cloud or its encoding into an image file, or in a window if `out` is None.
 
     A mesh is scanned first if it is to be corrupted or encoded. The damage is what `corrupt` does to that one file.
     """
-    drawing, words = drawing_of(Path(path), corruptions, encoding, seed)
-    title = "\n".join([f"{Path(path).name}: {words}", *(condition(each.kind, each.level) for each in corruptions)])
+    drawing, words = drawing_of(Path(path), corruptions, encoding and as_encoding(encoding), seed, Hints(up=up))
+    title = "\n".join([f"{Path(path).name}: {words}", *(condition(each.name, each.level) for each in corruptions)])
     if out is None:
         _window(drawing, title)
     else:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import transform
 from voxproof.jit import fast_kernel
 from voxproof.settings import Settings, require
 
@@ -13,12 +14,14 @@ type Image = NDArray[np.float32]
 """Depths in metres, and 1e30 where the object is not."""
 
 # The object is drawn on about this many pixels across, however near it is. No net's grid can tell more.
-_ACROSS = 64
+_ACROSS = 56
+_MOST_POINTS = 2048
 # A surface may recede this many pixel widths from one pixel to the next, and still count as one surface.
 _STEEPEST = 5.0
+_WAVE_PIXELS = 7
 
 
-class DepthCamera(Settings, frozen=True):
+class SimulatedCamera(Settings, frozen=True):
     """The sensor that `train parts` and the room views simulate. The defaults are the first Kinect's.
 
     Args:
@@ -30,7 +33,7 @@ class DepthCamera(Settings, frozen=True):
         noise: The deviation of a depth at 1 m, in millimetres. It grows with the square of the depth.
 
     Example:
-        `DepthCamera(width=1280, height=720, field_of_view=87, near=0.3, far=0.8, noise=2)`
+        `SimulatedCamera(width=1280, height=720, field_of_view=87, near=0.3, far=0.8, noise=2)`
     """
 
     width: int = 640
@@ -43,7 +46,9 @@ class DepthCamera(Settings, frozen=True):
     def __post_init__(self) -> None:
         require(min(self.width, self.height) >= 16, "the sensor needs at least 16 pixels each way")
         require(0 < self.field_of_view < 180, "the sensor's field of view must be between 0 and 180 degrees")
-        require(0 < self.near <= self.far < math.inf, "the sensor's range must be NEAR,FAR in metres, with NEAR above 0")
+        require(
+            0 < self.near <= self.far < math.inf, "the sensor's range must be NEAR,FAR in metres, with NEAR above 0"
+        )
         require(0 <= self.noise < math.inf, "the sensor's noise must be at least 0")
 
     @property
@@ -76,8 +81,8 @@ def _front(seen: np.ndarray, corner: np.ndarray, pixel: float, rows: int, column
     """The nearest depth in each pixel. A pixel that shows the far side through a gap takes its neighbours' depth."""
     nearest = np.full((rows, columns), np.float32(1e30))
     for i in range(seen.shape[1]):
-        row, column = np.uint32((seen[1, i] - corner[1]) / pixel), np.uint32((seen[0, i] - corner[0]) / pixel)
-        nearest[row, column] = min(nearest[row, column], seen[2, i])
+        place = np.uint32((seen[1, i] - corner[1]) / pixel), np.uint32((seen[0, i] - corner[0]) / pixel)
+        nearest[place] = min(nearest[place], seen[2, i])
     image = nearest.copy()
     for row in range(1, rows - 1):
         for column in range(1, columns - 1):
@@ -89,46 +94,88 @@ def _front(seen: np.ndarray, corner: np.ndarray, pixel: float, rows: int, column
 
 
 @fast_kernel
-def _measure(
-    image: Image, kept: np.ndarray, normals: np.ndarray, corner: np.ndarray, pixel: float, effects: np.ndarray
-) -> Points:
-    """The kept pixels as points. `effects` are the noise at 1 m, the depth's step, and the blur across edges."""
-    noise, step, smear = effects[0], effects[1], effects[2]
-    points, count = np.empty((kept.sum(), 3), np.float32), 0
+def _blurred(image: Image, pixel: float, reach: float, waves: np.ndarray, smear: float) -> Image:
+    """What the sensor's window makes of the depths. It joins surfaces that are up to `reach` apart.
+
+    `waves` are the errors that neighbouring pixels share, at the knots of a coarse lattice, as shares of the depth.
+    """
+    blurred = image.copy()
     for row in range(1, image.shape[0] - 1):
         for column in range(1, image.shape[1] - 1):
-            if not kept[row, column]:
+            own = image[row, column]
+            if own > 1e29:
                 continue
-            own, total, near, outside = image[row, column], 0.0, 0, 0
-            for r in range(row - 1, row + 2):
-                for c in range(column - 1, column + 2):
-                    depth = image[r, c]
-                    outside += depth > 1e29
-                    if abs(depth - own) <= own * _STEEPEST * pixel + smear:
-                        total, near = total + depth, near + 1
-            z = total / near + noise * own * own * normals[count]
+            total, weights, outside = 0.0, 0, 0
+            for r in range(-1, 2):
+                for c in range(-1, 2):
+                    depth, weight = image[row + r, column + c], (2 - abs(r)) * (2 - abs(c))
+                    outside += weight * (depth > 1e29)
+                    if abs(depth - own) <= own * _STEEPEST * pixel + reach:
+                        total, weights = total + weight * depth, weights + weight
+            down, across = row / _WAVE_PIXELS, column / _WAVE_PIXELS
+            y, x, below, right = int(down), int(across), down % 1, across % 1
+            upper = waves[y, x] + (waves[y, x + 1] - waves[y, x]) * right
+            lower = waves[y + 1, x] + (waves[y + 1, x + 1] - waves[y + 1, x]) * right
+            wave = upper + (lower - upper) * below
             # At the object's outline, a pixel is a mixture of it and whatever is behind it.
-            z += smear * max(normals[-1 - count], 0) ** 2 * outside / 6
-            z = round(z / step) * step if step else z
-            points[count, 0] = (corner[0] + (column + 0.5) * pixel) * z
-            points[count, 1], points[count, 2] = (corner[1] + (row + 0.5) * pixel) * z, z
-            count += 1
-    return points[:count]
+            blurred[row, column] = total / weights + own * wave + smear * outside / 16
+    return blurred
+
+
+@fast_kernel
+def _sampled(image: Image, pixels: np.ndarray, draws: np.ndarray, corner: np.ndarray, effects: np.ndarray) -> Points:
+    """Points at random places within `pixels`, as the camera's own finer pixels would give them.
+
+    Args:
+        draws: (4, M). Three rows from 0 to 1, and one of standard normals.
+        effects: The pixel's size, the reach of `_blurred`, the noise at 1 m, and the depth's step.
+    """
+    pixel, reach, noise, step = effects[0], effects[1], effects[2], effects[3]
+    points = np.empty((draws.shape[1], 3), np.float32)
+    for i in range(len(points)):
+        row, column = divmod(pixels[int(draws[0, i] * len(pixels))], image.shape[1])
+        down, right, own = draws[1, i] - 0.5, draws[2, i] - 0.5, image[row, column]
+        rise, run = (
+            image[row + (1 if down > 0 else -1), column] - own,
+            image[row, column + (1 if right > 0 else -1)] - own,
+        )
+        limit = 2 * own * _STEEPEST * pixel + reach
+        z = own + (rise * abs(down) if abs(rise) < limit else 0) + (run * abs(right) if abs(run) < limit else 0)
+        z += noise * own * own * draws[3, i]
+        z = round(z / step) * step if step else z
+        points[i, 0], points[i, 1] = (
+            (corner[0] + (column + 0.5 + right) * pixel) * z,
+            (corner[1] + (row + 0.5 + down) * pixel) * z,
+        )
+        points[i, 2] = z
+    return points
 
 
 def _unhidden(shape: tuple[int, ...], clutter: float, rng: np.random.Generator) -> np.ndarray:
     """The pixels that nothing stands in front of: other things rise from below, and small ones rest on the object."""
     kept = np.ones(shape, bool)
-    for _ in range(rng.poisson(1.2 * clutter)):
+    for _ in range(rng.poisson(2 * clutter)):
         middle, width, top = rng.uniform((-0.1, 0.1, 0.15), (1.1, 0.7, 0.9)) * (shape[1], shape[1], shape[0])
         kept[int(top) :, max(int(middle - width / 2), 0) : max(int(middle + width / 2), 0)] = False
-    for _ in range(rng.poisson(1.5 * clutter)):
+    for _ in range(rng.poisson(2.5 * clutter)):
         row, column, height, width = (rng.uniform((-0.2, 0, 0.1, 0.05), (0.4, 1, 0.4, 0.3)) * (2 * shape)).astype(int)
         kept[max(row, 0) : max(row + height, 0), column : column + width] = False
-    if rng.random() < 0.25 * clutter:
+    if rng.random() < 0.4 * clutter:
         rows, columns = np.ogrid[: shape[0], : shape[1]]
         kept &= rows - shape[0] * rng.uniform(0.3, 0.9) < rng.normal(0, 0.6) * (columns - shape[1] / 2)
     return kept
+
+
+def _laden(image: Image, corner: np.ndarray, pixel: float, up: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The level pixels beyond some depth, which is what things that stand on a top hide of it."""
+    rows, columns = np.ogrid[: image.shape[0], : image.shape[1]]
+    heights = image * ((corner[0] + columns * pixel) * up[0] + (corner[1] + rows * pixel) * up[1] + up[2])
+    level = np.zeros(image.shape, bool)
+    level[:-2] = np.abs(heights[2:] - heights[:-2]) < 0.3 * np.abs(image[2:] - image[:-2])
+    if not level.any():
+        return level
+    limits = np.repeat(rng.choice(image[level], image.shape[1] // 10 + 1), 10)[: image.shape[1]]
+    return level & (image > limits)
 
 
 def _one_piece(kept: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -145,7 +192,7 @@ def capture(
     spacing: float,
     axes: NDArray[np.float64],
     eye: NDArray[np.float64],
-    camera: DepthCamera,
+    camera: SimulatedCamera,
     clutter: float,
     rng: np.random.Generator,
 ) -> tuple[Points, float]:
@@ -170,9 +217,17 @@ def capture(
     corner, (columns, rows) = low - 1.5 * pixel, (sides / pixel).astype(int) + 4
     image = _front(seen, corner, pixel, rows, columns)
     kept = (image < 1e29) & _unhidden(image.shape, clutter, rng)
-    if kept.any() and rng.random() < 0.8 * clutter:
-        kept = _one_piece(kept, rng)
-    noise, step = camera.noise / 1000 * rng.uniform(0.3, 1.3), camera.noise / 500 * low[2] ** 2 * rng.uniform(0, 1.5)
-    effects = np.array([noise, step, 0.06 * clutter * low[2] * rng.random() ** 2])
-    view = _measure(image, kept, rng.standard_normal(int(kept.sum())), corner, pixel, effects)
-    return (view @ axes + eye).astype(np.float32), len(view) * (pixel * camera.focal) ** 2
+    if rng.random() < 0.6 * clutter:
+        kept &= ~_laden(image, corner, pixel, axes[:, 2], rng)
+    if not kept.any():
+        return np.empty((0, 3), np.float32), 0
+    pixels = np.flatnonzero(_one_piece(kept, rng) if rng.random() < 0.8 * clutter else kept)
+    filled, noise = len(pixels) * (pixel * camera.focal) ** 2, camera.noise / 1000
+    # Sensors and scenes differ, so each effect has a strength of its own, from 0 up.
+    jitter, rough, coarse, joined, smeared = rng.random(5) * (1, 4, 3, 0.1 * clutter, 0.06 * clutter)
+    waves = rng.standard_normal((rows // _WAVE_PIXELS + 2, columns // _WAVE_PIXELS + 2)) * (noise * rough)
+    image = _blurred(image, pixel, joined * low[2], waves, smeared * low[2])
+    draws = rng.random((4, min(math.ceil(filled), _MOST_POINTS)))
+    rng.standard_normal(out=draws[3])
+    effects = np.array([pixel, joined * low[2], noise * (0.3 + jitter), noise * coarse * low[2] ** 2])
+    return transform(_sampled(image, pixels, draws, corner, effects), axes.T, np.zeros(3), eye), filled

@@ -1,16 +1,18 @@
 """The cloud of any object, whether it is a cloud or a mesh, in a file or in memory."""
 
 import io
+import os
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from voxproof import cache
 from voxproof.errors import errors_about
 from voxproof.geometry.cloud import Hints
-from voxproof.geometry.points import make_cloud
+from voxproof.geometry.points import as_points, make_cloud
 from voxproof.geometry.strays import without_strays
 from voxproof.io import Cloud, Item, Mesh, Points, holds_mesh, pcd, read
 from voxproof.io.files import STEP_SUFFIXES
@@ -66,6 +68,16 @@ def load_cloud(source: Item | Path, hints: Hints = Hints()) -> Cloud:
     given = item.cloud or (None if item.row is None else read_row(item.path, item.row))
     cloud = given or (_scanned(item.path) if holds_mesh(item.path) else file_cloud(item.path))
     return cloud.given(file_hints(item.path, item.hints.given(hints))).upright()
+
+
+def as_cloud(given: Any, hints: Hints = Hints()) -> Cloud:
+    """`load_cloud`, also for a `Cloud`, a `Mesh`, an (N, 3) array or tensor, or a `pcl.PointCloud`."""
+    if isinstance(given, str | os.PathLike):
+        return load_cloud(Path(given), hints)
+    if isinstance(given, Mesh):
+        return cloud_of(given).given(hints).upright()
+    cloud = replace(given, points=as_points(given.points)) if isinstance(given, Cloud) else Cloud(as_points(given))
+    return without_strays(cloud).given(hints).upright()
 
 
 def load_points(path: Path) -> Points:

@@ -1,189 +1,188 @@
-"""The one evaluator: accuracy on clean objects, and a sweep over corruptions."""
+"""`evaluate`: any model, on files or on arrays."""
 
 import os
-from collections.abc import Sequence, Set
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from copy import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from voxproof.corrupt import KINDS, Corruption, parse_corruptions
-from voxproof.encode.base import BaseEncoding
-from voxproof.feed.checks import check_files, without_seen
-from voxproof.inference.model import load_model
-from voxproof.io import Dataset, index
-from voxproof.progress import log, track
+from voxproof import usercode
+from voxproof.corrupt import Corruption, parse_corruptions
+from voxproof.feed.checks import checked
+from voxproof.feed.data import Corpus, Data, Location, as_paths
+from voxproof.feed.settings import Sources, as_corruptions
+from voxproof.geometry.cloud import Hints
+from voxproof.geometry.up import Up
+from voxproof.inference.model import BATCH_SIZE, Model, load_model
+from voxproof.progress import log
 from voxproof.runs.run import Run
-from voxproof.seeding import digest, generator
+from voxproof.seeding import digest
 from voxproof.settings import require
-from voxproof.study import metrics, modelnet_c
-from voxproof.study.results import FORMAT, Evaluation, Row
-from voxproof.study.sweep import BATCH_SIZE, Encoded, Scorer, corrupted_labels, score_items, score_stream
+from voxproof.study import modelnet_c
+from voxproof.study.measuring import measure, measure_stored
+from voxproof.study.own_models import own_model
+from voxproof.study.results import Evaluation
+from voxproof.study.scoring import DRAWS, Sampling
 
-DRAWS = 5
 DEFAULT_OCCLUSION = (10, 20, 30)
 DEFAULT_NOISE = ("0.5%", "1%", "2%", "5%")
 DEFAULT_SWEEP = tuple(parse_corruptions(DEFAULT_OCCLUSION, DEFAULT_NOISE))
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """Which objects are scored, under how many draws of each corruption, and how many at a time."""
-
-    draws: int = DRAWS
-    seed: int = 0
-    split: str = "test"
-    batch_size: int = BATCH_SIZE
-
-    def __post_init__(self) -> None:
-        require(self.draws >= 1, f"draws must be at least 1, not {self.draws}")
-        require(self.batch_size >= 1, f"the batch size must be at least 1, not {self.batch_size}")
+def _suite(sources: Sources) -> Path | None:
+    """The folder of a benchmark's own files, if that is what the data is."""
+    found = [Path(path) for path in sources.paths if modelnet_c.is_layout(Path(path))]
+    require(not found or len(sources.paths) == 1, f"{found[:1]} has its own corruptions: evaluate it alone")
+    return found[0] if found else None
 
 
-def _row(corruption: Corruption | None, labels: np.ndarray, predicted: np.ndarray, classes: int) -> Row:
-    confusion = metrics.confusion_matrix(labels, predicted, classes)
-    correct, draws = (predicted == labels[:, None]).sum(axis=1), predicted.shape[1]
-    return Row(
-        corruption=KINDS[corruption.kind].family if corruption else "clean",
-        kind=corruption.kind if corruption else "clean",
-        level=corruption.level if corruption else 0,
-        accuracy=metrics.accuracy(confusion),
-        class_accuracy=metrics.class_accuracy(confusion),
-        ci95=metrics.interval(correct / draws),
-        n=len(labels),
-        draws=draws,
-        correct=tuple(correct.tolist()),
+def _classes_of(sources: Sources, data: Data) -> tuple[str, ...]:
+    suite = _suite(sources)
+    return modelnet_c.classes_of(suite) if suite else Corpus.open(sources, given=data).classes
+
+
+def _on_suite(model: Model, suite: Path, corruptions: Sequence[Corruption], sampling: Sampling) -> Evaluation:
+    sweep = modelnet_c.SWEEP if corruptions == DEFAULT_SWEEP else corruptions
+    stored = sampling.split == "test" and set(sweep) <= set(modelnet_c.SWEEP)
+    require(stored, f"{suite} holds only a test split, under ModelNet-C's corruptions")
+    read = partial(modelnet_c.read_items, suite, classes=model.classes)
+    contents = tuple(each.points[:16] for each in checked(read(None)))
+    return measure_stored(model, read, sweep, sampling).replace(data=str(suite.resolve()), contents=contents)
+
+
+def _on_corpus(
+    model: Model, corpus: Corpus, corruptions: Sequence[Corruption], sampling: Sampling, include_seen: bool
+) -> Evaluation:
+    split, where = sampling.split, corpus.root
+    items = [replace(item, name=name) for item, name in zip(corpus.split(split), corpus.names(split), strict=True)]
+    require(items, f"{where} has no object in the {split} split: `--split all` scores all its objects")
+    if split == "test" and not all(part.own_test for part in corpus.parts):
+        total = len(corpus.split("all"))
+        log.info("%s has no test split: scoring %d of %d files. `--split all` scores all.", where, len(items), total)
+    # Whoever names the training or the validation split has asked for objects that the model has seen.
+    seen = model.stored.seen() if model.stored and not include_seen and split in ("test", "all") else set()
+    fresh = [(item, facts) for item, facts in zip(items, checked(items), strict=True) if not facts.hashes & seen]
+    require(fresh, f"{model.name} was trained on all these objects: give others, or pass --include-seen")
+    if len(fresh) < len(items):
+        log.info(
+            "Leaving out %d objects that %s has seen. --include-seen keeps them.", len(items) - len(fresh), model.name
+        )
+    lacking = sorted({item.class_name for part in corpus.parts for item in part.split(split) if item.label < 0})
+    contents = tuple(facts.points[:16] for item, facts in fresh if item.label >= 0)
+    require(contents, f"{where} has no object of the model's classes to score; those are {', '.join(model.classes)}")
+    if lacking:
+        log.info("%s does not know %s, which count in no accuracy", model.name, ", ".join(lacking))
+    model.require_units(all(facts.metres is not None for _, facts in fresh))
+    return measure(model, [item for item, _ in fresh], corruptions, sampling).replace(
+        data=str(where), contents=contents
     )
 
 
-def _checked(name: str, scorer: Scorer) -> Scorer:
-    """The greatest of scores that are NaN would be the first class's."""
-
-    def score(objects: Sequence[Encoded]) -> np.ndarray:
-        scores = scorer(objects)
-        require(np.isfinite(scores).all(), f"{name} gives scores that are not numbers")
-        return scores
-
-    return score
-
-
-def _evaluation(
-    name: str, scores: np.ndarray, labels: np.ndarray, rows: Sequence[Row], classes: Sequence[str], **about: Any
-) -> Evaluation:
-    """From the clean objects' scores, and the rows of the sweep."""
-    predicted = scores.argmax(axis=1)
-    return Evaluation(
-        format=FORMAT,
-        model=name,
-        engine="",
-        iteration=None,
-        classes=tuple(classes),
-        labels=tuple(labels.tolist()),
-        predicted=tuple(predicted.tolist()),
-        confidence=tuple(round(score, 4) for score in scores.max(axis=1).tolist()),
-        rows=(_row(None, labels, predicted[:, None], len(classes)), *rows),
-        **about,
-    )
-
-
-def measure(
-    name: str,
-    scorer: Scorer,
-    encoding: BaseEncoding,
-    dataset: Dataset,
-    corruptions: Sequence[Corruption] = (),
-    sampling: Sampling = Sampling(),
-) -> Evaluation:
-    """Evaluate anything that scores encoded objects."""
-    draws, seed, split, batch_size = astuple(sampling)
-    items, classes = dataset.split(split), len(dataset.classes)
-    require(items, f"{dataset.root} has no object in the {split} split")
-    check_files(items, encoding)
-    labels, scorer = np.array([item.label for item in items]), _checked(name, scorer)
-    scores, rows = score_items(scorer, encoding, items, (), seed, batch_size), []
-    if corruptions:
-        each = corrupted_labels(scorer, encoding, items, corruptions, draws, seed, batch_size)
-        predicted = np.stack(list(track(each, "Sweeping", len(items), "objects")), axis=1)
-        rows = [_row(kind, labels, part, classes) for kind, part in zip(corruptions, predicted, strict=True)]
-    about = {"data": str(dataset.root.resolve()), "objects": tuple(item.name for item in items)}
-    return _evaluation(name, scores, labels, rows, dataset.classes, split=split, seed=seed, **about)
-
-
-def measure_data(
-    name: str,
-    scorer: Scorer,
-    encoding: BaseEncoding,
-    data: Path,
-    classes: Sequence[str],
-    corruptions: Sequence[Corruption],
-    sampling: Sampling,
-    seen: Set[str] = frozenset(),
-) -> Evaluation:
-    """`measure` on a data set's path. A folder in ModelNet-C's layout brings its own corruptions, one draw of each."""
-    _, seed, split, batch_size = astuple(sampling)
-    if not modelnet_c.is_layout(data):
-        dataset = index(data, classes)
-        if split == "test" and not dataset.own_test:
-            files = len(dataset.split("all"))
-            dataset = without_seen(dataset, seen)
-            log.info(
-                "%s has no test split: scoring %d of %d files. `--split all` scores all.",
-                data,
-                len(dataset.test),
-                files,
-            )
-        return measure(name, scorer, encoding, dataset, corruptions, sampling)
-    stored = split == "test" and (tuple(corruptions) == DEFAULT_SWEEP or set(corruptions) <= set(modelnet_c.SWEEP))
-    require(stored, f"{data} holds only a test split, under ModelNet-C's corruptions")
-
-    def score_file(corruption: Corruption | None) -> tuple[np.ndarray, np.ndarray]:
-        clouds, labels = modelnet_c.read_file(data, corruption, classes)
-        objects = (encoding.encode(cloud, generator("encode", row, seed)) for row, cloud in enumerate(clouds))
-        return np.array(list(score_stream(_checked(name, scorer), objects, batch_size))), labels
-
-    rows, sweep = [], modelnet_c.SWEEP if tuple(corruptions) == DEFAULT_SWEEP else corruptions
-    for corruption in track(sweep, "Sweeping", len(sweep), "files"):
-        scores, labels = score_file(corruption)
-        rows.append(_row(corruption, labels, scores.argmax(axis=1)[:, None], len(classes)))
-    scores, labels = score_file(None)
-    about = {"data": str(data.resolve()), "objects": tuple(f"clean.h5:{row}" for row in range(len(labels)))}
-    return _evaluation(name, scores, labels, rows, classes, split=split, seed=seed, **about)
+def _keep_in_run(result: Evaluation, run: Run) -> None:
+    try:
+        result.save(run.folder / "evaluations" / f"{result.split}-{digest(result.to_json())[:12]}.json")
+    except OSError as error:
+        log.warning("The result is not kept in %s: %s", run.folder, error.strerror)
 
 
 def stored_evaluations(run: Run) -> list[Evaluation]:
-    """Those of the run's best snapshot, newest first."""
+    """Those of the run's chosen snapshot, newest first."""
     paths = sorted((run.folder / "evaluations").glob("[!.]*.json"), key=lambda path: -path.stat().st_mtime_ns)
-    return [found for found in map(Evaluation.load, paths) if found.iteration == run.record.best.iteration]
+    return [found for found in map(Evaluation.load, paths) if found.iteration == run.chosen]
 
 
 def evaluate(
-    model: str | os.PathLike[str],
-    data: str | os.PathLike[str],
-    corruptions: Sequence[Corruption] = DEFAULT_SWEEP,
+    model: str | os.PathLike[str] | Model | Callable[..., Any],
+    data: Data,
+    corruptions: Corruption | Sequence[Corruption] = DEFAULT_SWEEP,
     *,
     draws: int = DRAWS,
     seed: int = 0,
     split: str = "test",
-    engine: str | None = None,
-    precision: str = "auto",
-    batch_size: int = BATCH_SIZE,
+    other: Location | Sequence[Location] = (),
+    include_seen: bool = False,
     units: str | None = None,
+    up: Up | None = None,
+    floor: float | None = None,
+    name: str | None = None,
+    classes: Sequence[str] | None = None,
+    encoding: Any = None,
+    batched: bool = False,
+    batch_size: int = BATCH_SIZE,
+    **loading: Any,
 ) -> Evaluation:
-    """Score a model on a split, clean and under `draws` draws of each corruption.
+    """Measure a model's accuracy on clean objects and under each corruption.
 
-    For a run folder that is its best snapshot, and the result is added to its `evaluations`, where `report` looks.
+    Every model gets the very same damaged clouds. A run keeps the result in its folder, where `report` looks.
+
+    Args:
+        model: Whatever `load_model` takes or returns, a function, or a `torch.nn.Module`. A function gets one (N, 3)
+            array with z up, and returns a class name, a label, or a score for each class. A module gets a tensor
+            (1, N, 3), and returns scores (1, classes).
+        data: A data set's folder or list file, several of those, or a pair (clouds, labels). Clouds may be a list of
+            (N, 3) arrays or `Cloud`s, or one (objects, N, 3) array. Labels are class names, or places in the classes.
+        corruptions: Each is applied alone. By default, occlusion of 10 to 30 % and noise of 0.5 to 5 % of the size.
+        draws: Random draws of each corruption for each object.
+        seed: Chooses those draws.
+        split: "test", "validation", "train" or "all". Arrays are taken whole.
+        other: Folders or lists of objects that are none of the classes, to see whether the model says so.
+        include_seen: Also score objects that the model was trained or validated on.
+        units: The units of all the objects. With `up` and `floor`, it replaces what files and lists say.
+        up: Their up direction, as an axis or three numbers.
+        floor: The floor's height along it.
+        name: What the result calls the model.
+        classes: What a function's or module's labels stand for. By default, the data's classes in sorted order.
+        encoding: Give a function the arrays of this encoding in place of the cloud, and a module batches of them.
+        batched: The function takes a list of clouds, or batches of the encoding's arrays, and gives a list of answers.
+        batch_size: Objects scored at once.
+        **loading: `engine`, `precision`, `net` and `trust_code`, for `load_model`.
+
+    Example:
+        `evaluate("robust", "clouds", parse_corruptions(occlusion=[30])).rows[1].accuracy`
     """
-    sampling = Sampling(draws, seed, split, batch_size)
-    with load_model(model, engine, precision, units=units) as loaded:
-        seen = loaded.run.seen() if loaded.run else set()
-        result = measure_data(
-            loaded.name, loaded.scorer, loaded.encoding, Path(data), loaded.classes, corruptions, sampling, seen
-        )
-    result = result.replace(engine=loaded.engine, iteration=loaded.run.record.best.iteration if loaded.run else None)
+    sampling, sweep = Sampling(draws, seed, split, batch_size), as_corruptions(corruptions)
+    hints = Hints(units=units, up=up, floor=floor)
+    sources = Sources(as_paths(data), as_paths(other), hints=hints)
+    if isinstance(model, str) and usercode.is_reference(model) and not Path(model).exists():
+        model = usercode.load(model)
+    opened: Any
+    if isinstance(model, str | os.PathLike):
+        named = classes or (_classes_of(sources, data) if loading.get("net") else None)
+        opened = load_model(model, units=units, classes=named, encoding=encoding, **loading)
+    elif isinstance(model, Model):
+        opened, sources = nullcontext(model), replace(sources, hints=model.hints.given(hints))
+    else:
+        opened = own_model(model, classes or _classes_of(sources, data), encoding, batched)
+    with opened as loaded:
+        if suite := _suite(sources):
+            result = _on_suite(loaded, suite, sweep, sampling)
+        else:
+            stratified = bool(loaded.stored and loaded.stored.stratified)
+            corpus = Corpus.open(sources, loaded.classes, given=data, split=split, stratified=stratified)
+            result = _on_corpus(loaded, corpus, sweep, sampling, include_seen)
+    result = result.replace(model=name or loaded.name, hints=sources.hints.known)
+    if loaded.stored:
+        result = result.replace(weights=loaded.stored.identity(), iteration=loaded.run.chosen if loaded.run else None)
     if loaded.run:
-        try:
-            result.save(loaded.run.folder / "evaluations" / f"{split}-{digest(result.to_json())[:12]}.json")
-        except OSError as error:
-            log.warning("The result is not kept in %s: %s", model, error.strerror)
+        _keep_in_run(result, loaded.run)
     return result
+
+
+def benchmark(
+    predict: Callable[..., Any], data: Data, corruptions: Sequence[Corruption] = DEFAULT_SWEEP, **options: Any
+) -> Evaluation:
+    """`evaluate`, for your own model.
+
+    Args:
+        predict: A function from an (N, 3) array to a class name, a label or a score for each class; or a module.
+        data: A data set, or a pair (clouds, labels).
+        corruptions: Each is applied alone.
+        **options: Those of `evaluate`.
+
+    Example:
+        `benchmark(lambda points: "chair", "clouds", name="always a chair")`
+    """
+    require(callable(predict), f"{predict!r:.60} is not a function")
+    return evaluate(predict, data, corruptions, **options)

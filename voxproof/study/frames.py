@@ -190,7 +190,7 @@ def _score(
         counts.update(named=len(named), hits=sum(classes.get(matches.get(o.number, 0)) == o.label for o in named))
         for each in detector.detect(frame, true * np.isin(true, list(classes))).objects if classes else ():
             counts.update(
-                best=next(iter(each.scores)) == classes[each.number],
+                best=next(iter(each.scores), "") == classes[each.number],
                 labelled=each.number in known and each.label == classes[each.number],
                 refused=each.number not in known and each.label not in detector.model.classes,
             )

@@ -59,6 +59,26 @@ def class_interval(values: np.ndarray, labels: ArrayLike, paired: bool = False) 
     return _around(mean, variance / len(classes), least)
 
 
+def calibration_error(confidence: ArrayLike, right: ArrayLike, bins: int = 10) -> float:
+    """The expected calibration error: the mean gap between confidence and accuracy, over bins of equal width."""
+    confidence = np.asarray(confidence, float)
+    places = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(places, confidence - np.asarray(right, float))).sum() / len(confidence))
+
+
+def auroc(known: ArrayLike, others: ArrayLike) -> tuple[float, tuple[float, float]]:
+    """The chance that an object of no class scores above a known one, and its 95 % interval (DeLong et al. 1988)."""
+
+    def shares_below(values: np.ndarray, rest: np.ndarray) -> np.ndarray:
+        ordered = np.sort(rest)
+        return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2 / len(rest)
+
+    known, others = np.asarray(known, float), np.asarray(others, float)
+    by_other, by_known = shares_below(others, known), 1 - shares_below(known, others)
+    variance = sum(_padded(each, 0, 0.5)[1] for each in (by_other, by_known))
+    return float(by_other.mean()), _around(by_other.mean(), variance, 0)
+
+
 def temperature(probabilities: np.ndarray, labels: ArrayLike) -> float:
     """The divisor of the logits that makes `labels` likeliest.
 

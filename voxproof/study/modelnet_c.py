@@ -8,7 +8,7 @@ import numpy as np
 
 from voxproof.corrupt import Corruption
 from voxproof.corrupt.modelnet_c import CORRUPTIONS, LEVELS, standard_cloud
-from voxproof.io import Item, Points, index, packed
+from voxproof.io import Cloud, Item, Points, index, packed
 from voxproof.io.atomic import atomic
 from voxproof.io.packed import MODELNET40
 from voxproof.nets.weights import write_hdf5
@@ -54,10 +54,7 @@ def is_layout(data: Path) -> bool:
     return (data / file_name(None)).is_file()
 
 
-def classes_of(data: Path, wanted: Sequence[str] | None = None) -> tuple[str, ...]:
-    """`wanted` if given, else the classes of a data set or of a folder in ModelNet-C's layout."""
-    if wanted or not is_layout(data):
-        return tuple(wanted or index(data).classes)
+def classes_of(data: Path) -> tuple[str, ...]:
     return packed.published_classes(data / file_name(None))
 
 
@@ -71,6 +68,12 @@ def read_file(data: Path, corruption: Corruption | None, classes: Sequence[str])
     unknown = sorted(set(names).difference(places))
     require(not unknown, f"{path}: the model does not know {', '.join(unknown[:3])}")
     return [cloud.points for cloud in packed.read_all(path)], np.array([places[name] for name in names])
+
+
+def read_items(data: Path, corruption: Corruption | None, classes: Sequence[str]) -> list[Item]:
+    name, (clouds, labels) = file_name(corruption), read_file(data, corruption, classes)
+    pairs = enumerate(zip(clouds, labels.tolist(), strict=True))
+    return [Item(data / name, f"{name}:{row}", label, str(row), cloud=Cloud(points)) for row, (points, label) in pairs]
 
 
 def write_files(data: str | os.PathLike[str], out: str | os.PathLike[str], seed: int = 0) -> None:

@@ -2,205 +2,159 @@
 
 import copy
 import math
-import os
-import platform
+import signal
+import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
 from pathlib import Path
+from typing import SupportsFloat
 
-import numpy as np
-
-from voxproof import __version__
-from voxproof.engines import get_engine
-from voxproof.engines.base import Engine, Trainer, stacking
-from voxproof.feed import checks as data_checks
-from voxproof.io import Item
-from voxproof.io.atomic import write_text
+from voxproof.engines.base import Engine, Trainer
+from voxproof.feed.batches import Batch, BatchSource
 from voxproof.io.lock import own_folder
-from voxproof.nets import graph, schema
-from voxproof.nets.recipes import Recipe
+from voxproof.nets import graph, shapes
 from voxproof.progress import log, track
-from voxproof.runs.run import FORMAT, Checkpoint, Record, Run
-from voxproof.seeding import digest, generator
+from voxproof.runs.run import Progress, Run
 from voxproof.settings import require
-from voxproof.study import metrics
-from voxproof.study.sweep import score_items
-from voxproof.training.plan import Plan, make_plan
+from voxproof.training.finetune import initial_weights
+from voxproof.training.folder import open_run, started_run
+from voxproof.training.plan import Plan
+from voxproof.training.validation import Validator
+from voxproof.training.watching import Callback, Watcher
 
-TRAIN_SAMPLE = 256
-
-
-def _fingerprint(plan: Plan) -> dict[str, str]:
-    net, solver = copy.deepcopy(plan.net), copy.deepcopy(plan.solver)
-    for layer in graph.data_layers(net):
-        layer.python_param.param_str = graph.feed_of(layer).replace(source="", seed=0).to_brief_json()
-    solver.ClearField("random_seed")
-    # A finished run may be made longer, unless its length shaped its learning rate.
-    if solver.lr_policy != "poly":
-        solver.ClearField("max_iter")
-    parts = {"net": digest(schema.to_text(net)), "solver": digest(schema.to_text(solver))}
-    return parts | {"data": data_checks.fingerprint(plan.dataset)}
+SAVE_EVERY_SECONDS = 180.0
+_CHECKS, _FEWEST_STEPS_BETWEEN = 10, 10
+# Reading a loss waits for a GPU, and ranks must confer to stop, so those do it only this often.
+_STEPS_BETWEEN_READINGS = 20
 
 
-def new_record(plan: Plan, engine: Engine) -> Record:
-    versions = {"voxproof": __version__, "python": platform.python_version(), "numpy": np.__version__}
-    return Record(
-        format=FORMAT,
-        recipe=plan.name,
-        classes=plan.dataset.classes,
-        seed=plan.solver.random_seed,
-        iterations=plan.solver.max_iter,
-        batch_size=graph.feed_of(graph.data_layer(plan.net, "TRAIN")).batch_size * plan.solver.iter_size,
-        engine=engine.name,
-        device=engine.device,
-        precision=engine.precision,
-        data=str(plan.source.resolve()),
-        objects={split: len(plan.dataset.split(split)) for split in ("train", "validation", "test")},
-        fingerprint=_fingerprint(plan),
-        versions=versions | {engine.name: engine.version},
-    )
+@contextmanager
+def _deferring_stops() -> Iterator[list[int]]:
+    """Collects Ctrl-C and SIGTERM, so that the step in hand can be finished and saved. A second one acts at once."""
+    received: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    usual = {each: handler for each in stops if (handler := signal.getsignal(each)) not in (None, signal.SIG_IGN)}
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        signal.signal(number, usual[signal.Signals(number)])
+
+    for each in usual:
+        signal.signal(each, note)
+    try:
+        yield received
+    finally:
+        for each, handler in usual.items():
+            signal.signal(each, handler)
 
 
-def _require_free(folder: Path) -> None:
-    if folder.exists() and not (folder / "run.json").exists():
-        empty = folder.is_dir() and all(path.name.startswith(".") for path in folder.iterdir())
-        require(empty, f"{folder} exists and is not a run folder: choose another --out")
+class _Loop:
+    def __init__(self, run: Run, plan: Plan, engine: Engine, trainer: Trainer, watcher: Watcher | None) -> None:
+        self.run, self._plan, self._engine, self._trainer, self._watcher = run, plan, engine, trainer, watcher
+        self._validator = Validator(plan) if watcher else None
+        self._since, self._saved_at = run.record.since, time.monotonic()
+        self._interval = plan.solver.test_interval
+        if not plan.options.as_published:
+            self._interval = min(self._interval, max(run.record.iterations // _CHECKS, _FEWEST_STEPS_BETWEEN))
 
+    def _require_finite(self, value: float, iteration: int) -> None:
+        done = self.run.record.done
+        kept = f"the snapshot of iteration {done} is kept" if done else "there is no snapshot yet"
+        require(math.isfinite(value), f"training diverged at iteration {iteration} ({kept}): lower base_lr with --lr")
 
-def _open_run(folder: Path, plan: Plan, record: Record) -> Run:
-    """Start the folder, or take over the progress of the same run in it."""
-    if (folder / "run.json").exists() and (earlier := Run.open(folder).record).checks:
-        changed = [part for part, value in record.fingerprint.items() if earlier.fingerprint.get(part) != value]
-        changed += [name for name in ("seed", "engine", "precision") if getattr(earlier, name) != getattr(record, name)]
-        changed += ["number of iterations"] * (earlier.done > record.iterations)
-        own = f", or train {folder / 'solver.prototxt'} to carry it on" if {"net", "solver"} & set(changed) else ""
-        require(
-            not changed, f"{folder} holds a run with a different {' and '.join(changed)}: choose another --out{own}"
+    def _add(self, losses: list[SupportsFloat], iteration: int, seconds: float, waited: float) -> None:
+        total = self._since.loss
+        for step, loss in enumerate(losses, iteration - len(losses) + 1):
+            self._require_finite(total := total + float(loss), step)
+        since = self._since
+        self._since = Progress(
+            since.steps + len(losses), total, since.step_seconds + seconds, since.waited_seconds + waited
         )
-        record = earlier.replace(iterations=record.iterations, data=record.data)
-    run = Run(folder, record)
-    run.commit()
-    for name, message in (("net", plan.net), ("solver", plan.solver), ("deploy", graph.deploy(plan.net))):
-        write_text(folder / f"{name}.prototxt", schema.to_text(message))
-    seen = set().union(*data_checks.marks(plan.dataset.train + plan.dataset.validation))
-    write_text(run.seen_path, "".join(f"{mark}\n" for mark in sorted(seen)))
-    return run
+
+    def _save(self, **changes: object) -> None:
+        self._trainer.save()
+        self.run = Run(self.run.folder, self.run.record.replace(since=self._since, **changes)).commit()
+        self._saved_at = time.monotonic()
+
+    def _validate(self, iteration: int, validator: Validator, watcher: Watcher) -> None:
+        record, check = self.run.record, validator.checkpoint(self._trainer, iteration, self._since)
+        self._require_finite(check.train + (check.validation or 0), iteration)
+        self._since = Progress()
+        self._save(checks=(*record.checks, check), chosen=validator.chosen(record, check))
+        watcher.tell(self.run)
+
+    def finish(self, batches: Iterator[Batch], stops: list[int]) -> bool:
+        """Train to the end, or until there is a signal in `stops`. Returns whether it got to the end."""
+        iteration, last, engine = self.run.record.done, self.run.record.iterations, self._engine
+        stride = 1 if engine.device == "cpu" and engine.ranks == 1 else _STEPS_BETWEEN_READINGS
+        with track(None, "Training", last, "iterations", iteration if self._watcher else last) as progress:
+            while iteration < last:
+                steps = min(stride, last - iteration, self._interval - iteration % self._interval)
+                start, waited, losses = time.perf_counter(), 0.0, []
+                for _ in range(steps):
+                    asked = time.perf_counter()
+                    given = list(islice(batches, self._plan.solver.iter_size))
+                    waited += time.perf_counter() - asked
+                    losses.append(self._trainer.step(given))
+                iteration += steps
+                self._add(losses, iteration, time.perf_counter() - start, waited)
+                progress.set_postfix_str(f"loss {self._since.loss / self._since.steps:.3f}", refresh=False)
+                progress.update(steps)
+                if self._validator and self._watcher and not (iteration % self._interval and iteration < last):
+                    self._validate(iteration, self._validator, self._watcher)
+                stopping = engine.any_rank(bool(stops)) and iteration < last
+                due = stopping or time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS
+                if self._watcher and self._since.steps and due:
+                    self._save()
+                if stopping:
+                    return False
+        return True
 
 
-class _Examiner:
-    """Measures the net at each check."""
-
-    def __init__(self, plan: Plan, track_test: bool) -> None:
-        dataset = plan.dataset
-        picks = generator("train sample").permutation(len(dataset.train))[:TRAIN_SAMPLE]
-        self.splits: dict[str, tuple[Item, ...]] = {
-            "train": tuple(dataset.train[pick] for pick in picks),
-            "validation": dataset.validation,
-            "test": dataset.test if track_test else (),
-        }
-        self.feed = graph.feed_of(graph.data_layer(plan.net, "TEST"))
-        self._classes = len(dataset.classes)
-
-    def measure(self, trainer: Trainer, split: str) -> tuple[float, float]:
-        """The accuracy and the temperature on a split. Both are NaN where the net's scores are."""
-        items = self.splits[split]
-        scores = score_items(stacking(trainer), self.feed.encoding, items, self.feed.corruptions)
-        require(scores.shape[1] == self._classes, f"the net gives {scores.shape[1]} scores for {self._classes} classes")
-        if not np.isfinite(scores).all():
-            return math.nan, math.nan
-        labels = [item.label for item in items]
-        return float(np.mean(scores.argmax(axis=1) == labels)), metrics.temperature(scores, labels)
+def _announce(run: Run, plan: Plan, engine: Engine) -> None:
+    record = run.record
+    counts = ", ".join(f"{count} {split}" for split, count in record.objects.items())
+    start = f", from iteration {record.done}" if record.done else f", from {record.parent}" * bool(record.parent)
+    log.info("Training %s in %s (%s) on %s (%s)%s", plan.name, engine.name, engine.device, record.data, counts, start)
+    weights = shapes.count_weights(graph.with_inputs(plan.net, "TRAIN"))
+    log.info("The net is %s, with %s weights", plan.net_path or run.folder / "net.prototxt", f"{weights:,}")
 
 
-def _require_finite(value: float, iteration: int, run: Run) -> None:
-    kept = f"the snapshot of iteration {run.record.done} is kept" if run.record.checks else "there is no snapshot yet"
-    require(math.isfinite(value), f"training diverged at iteration {iteration} ({kept}): lower base_lr")
-
-
-def _loop(run: Run, plan: Plan, trainer: Trainer, examiner: _Examiner, leads: bool) -> Run:
-    last, interval = run.record.iterations, plan.solver.test_interval
-    losses, seconds, waited = [], 0.0, 0.0
-    with track(None, "Training", last, "iterations", run.record.done if leads else last) as progress:
-        for iteration in range(run.record.done + 1, last + 1):
-            start = time.perf_counter()
-            losses.append(trainer.step())
-            seconds += time.perf_counter() - start
-            _require_finite(losses[-1], iteration, run)
-            progress.update()
-            if not leads or (iteration % interval and iteration < last):
-                continue
-            validation, temperature = examiner.measure(trainer, "validation")
-            check = Checkpoint(
-                iteration=iteration,
-                loss=float(np.mean(losses)),
-                train=examiner.measure(trainer, "train")[0],
-                validation=validation,
-                temperature=temperature,
-                test=examiner.measure(trainer, "test")[0] if examiner.splits["test"] else None,
-                step_seconds=round(seconds, 3),
-                waited_seconds=round(trainer.seconds_waited - waited, 3),
-            )
-            _require_finite(check.train + check.validation, iteration, run)
-            trainer.save()
-            run = Run(run.folder, run.record.replace(checks=(*run.record.checks, check)))
-            run.commit()
-            progress.set_postfix_str(f"loss {check.loss:.3f}, validation {check.validation:.3f}", refresh=False)
-            losses, seconds, waited = [], 0.0, trainer.seconds_waited
-    return run
-
-
-def train(
-    recipe: str | Path | Recipe,
-    data: str | os.PathLike[str] | None,
-    out: str | os.PathLike[str],
-    *,
-    engine: str | None = None,
-    iterations: int | None = None,
-    seed: int | None = None,
-    precision: str = "auto",
-    units: str | None = None,
-    track_test: bool = False,
-) -> Run:
-    """Train a recipe or a solver file on a data set of clouds or meshes, or carry on with the same run in `out`.
-
-    The best snapshot is chosen on the validation split. `track_test` also records the test accuracy at each check,
-    for the paper's protocol; it has no effect on the choice. With the data's `units`, a net that is fed heights gets
-    them in metres.
-    """
-    folder, chosen = Path(out), get_engine(engine, precision)
-    plan = make_plan(recipe, None if data is None else Path(data), chosen, iterations, seed, units)
-    examiner = _Examiner(plan, track_test)
-    leads = chosen.rank == 0
-    _require_free(folder)
+def run_plan(plan: Plan, folder: Path, engine: Engine, callback: Callback | None = None) -> Run:
+    """Train in `folder`, or carry on there. After Ctrl-C or SIGTERM it saves, and then lets the signal take effect."""
+    leads = engine.rank == 0
     with ExitStack() as stack:
+        initial = None
+        if not started_run(folder) and plan.parent:
+            initial = initial_weights(plan.parent, plan.net, plan.feed, plan.corpus.classes)
+        engine.barrier()
         if leads:
-            chosen.check(plan.net, plan.solver)
-            items = plan.dataset.train + plan.dataset.validation + examiner.splits["test"]
-            data_checks.check_files(items, examiner.feed.encoding)
+            engine.check(plan.net, plan.solver)
             stack.enter_context(own_folder(folder, wait=False))
-            record = new_record(plan, chosen)
-            if track_test:
-                tested = {"test split": data_checks.fingerprint(plan.dataset, ["test"])}
-                record = record.replace(fingerprint=record.fingerprint | tested)
-            _open_run(folder, plan, record)
-        chosen.barrier()
-        run = Run.open(folder)
-        if run.record.done == run.record.iterations:
+            open_run(folder, plan, engine)
+        engine.barrier()
+        run, solver = Run.open(folder), copy.deepcopy(plan.solver)
+        done, solver.max_iter = run.record.done, run.record.iterations
+        if done == solver.max_iter and not run.record.since.steps:
+            log.info("%s is finished. A larger --iterations or --epochs trains it for longer.", folder)
             return run
+        require(done < solver.max_iter, f"{folder} has trained for {done:,} iterations already: ask for more")
         if leads:
-            counts = ", ".join(f"{count} {split}" for split, count in run.record.objects.items())
-            resumed = f", from iteration {run.record.done}" if run.record.done else ""
-            log.info(
-                "Training %s in %s (%s) on %s (%s)%s",
-                plan.name,
-                chosen.name,
-                chosen.device,
-                plan.source,
-                counts,
-                resumed,
-            )
-        trainer = stack.enter_context(chosen.trainer(plan.net, plan.solver, folder, run.record.done))
-        chosen.barrier()
-        run = _loop(run, plan, trainer, examiner, leads)
-        chosen.barrier()
-        return run if leads else Run.open(folder)
+            _announce(run, plan, engine)
+        stream = BatchSource(plan.feed, plan.corpus).stream(done * solver.iter_size, engine.rank, engine.ranks)
+        batches = stack.enter_context(closing(stream))
+        trainer = stack.enter_context(engine.trainer(plan.net, solver, folder, done, initial))
+        engine.barrier()
+        loop = _Loop(
+            run, plan, engine, trainer, stack.enter_context(closing(Watcher(run, callback))) if leads else None
+        )
+        with _deferring_stops() as stops:
+            finished = loop.finish(batches, stops)
+        engine.barrier()
+    if not finished and leads:
+        log.warning("Stopped, and saved at iteration %d. The same command carries on from there.", loop.run.record.done)
+    if stops or not finished:
+        signal.raise_signal(stops[0] if stops else signal.SIGINT)
+    return Run.open(folder)

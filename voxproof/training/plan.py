@@ -1,94 +1,176 @@
-"""The net and solver of a run, from a recipe or from the user's files."""
+"""The net, the solver and the data of a run, from a recipe or from the user's files."""
 
-from dataclasses import dataclass
+import copy
+import math
+import statistics
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from voxproof import usercode
+from voxproof.encode import OwnEncoding
 from voxproof.engines.base import Engine
-from voxproof.geometry.units import require_units
-from voxproof.io import Dataset, index
+from voxproof.errors import errors_about
+from voxproof.feed import param_str
+from voxproof.feed.checks import checked
+from voxproof.feed.data import IN_MEMORY, Corpus
+from voxproof.feed.settings import Feed, Sources
 from voxproof.nets import graph
+from voxproof.nets.portable import plain
 from voxproof.nets.recipes import Recipe, recipe
 from voxproof.nets.schema import Message, read_prototxt
 from voxproof.progress import log
+from voxproof.runs.models import StoredModel, find_model
 from voxproof.settings import require
+from voxproof.training import finetune
+from voxproof.training.options import Options
+from voxproof.training.splits import arranged
 
 _DEFAULT_CHECK_EVERY = 100
 _SEPARATE_NETS = {"train_net", "test_net", "train_net_param", "test_net_param", "train_state", "test_state"}
 
 
 @dataclass(frozen=True)
+class NetFiles:
+    """A solver file and its net."""
+
+    path: Path
+    net_path: Path
+    net: Message
+    solver: Message
+
+
+@dataclass(frozen=True)
 class Plan:
+    """Everything that decides a run. `feed` is for training, and `tested` for validation."""
+
     name: str
     net: Message
     solver: Message
-    dataset: Dataset
-    source: Path
+    feed: Feed
+    tested: Feed
+    corpus: Corpus
+    options: Options
+    parent: StoredModel | None = None
+    net_path: Path | None = None
 
 
-def _from_files(path: Path, engine: Engine) -> tuple[Message, Message]:
+def read_files(path: Path, engine: Engine) -> NetFiles:
     solver = read_prototxt(path, engine.messages["SolverParameter"])
     separate = sorted(_SEPARATE_NETS.intersection(field.name for field, _ in solver.ListFields()))
     require(not separate, f"{path}: {', '.join(separate)} cannot be used; give one `net` with both phases")
-    if solver.HasField("net_param"):
-        net = engine.messages["NetParameter"]()
-        net.CopyFrom(solver.net_param)
-        return net, solver
-    require(solver.net, f"{path} names no `net`: is it a solver file?")
-    # Caffe looks from the working folder. A run folder's solver names the net beside it.
-    places = [Path(solver.net), path.parent / solver.net, path.parent.parent / solver.net]
-    found = [place for place in places if place.is_file()]
-    require(found, f"{path}: its net {solver.net} does not exist")
-    return read_prototxt(found[0], engine.messages["NetParameter"]), solver
-
-
-def make_plan(
-    what: str | Path | Recipe,
-    data: Path | None,
-    engine: Engine,
-    iterations: int | None,
-    seed: int | None,
-    units: str | None = None,
-) -> Plan:
-    """`data`, `iterations`, `seed` and `units`, where given, replace what the files say."""
-    require(iterations is None or 1 <= iterations < 2**31, f"iterations must be at least 1, not {iterations}")
-    require(seed is None or 0 <= seed < 2**31, f"the seed must be from 0 to {2**31 - 1}, not {seed}")
-    require_units(units)
-    if isinstance(what, Recipe) or not (Path(what).is_file() or str(what).endswith(".prototxt")):
-        chosen = what if isinstance(what, Recipe) else recipe(str(what))
-        source = data or Path(chosen.feed.source)
-        dataset = index(source)
-        name, net, solver = chosen.name, chosen.net(len(dataset.classes)), chosen.solver(iterations)
-    else:
-        net, solver = _from_files(Path(what), engine)
-        graph.data_layers(net)
-        source = data or Path(graph.feed_of(graph.data_layer(net, "TRAIN")).source)
-        tested = graph.feed_of(graph.data_layer(net, "TEST"))
-        if tested.split != "validation" or not (data or Path(tested.source) == source):
-            log.warning("Snapshots are chosen on the validation split of %s, not on the TEST layer's objects", source)
-        elsewhere = solver.device_id or (solver.HasField("solver_mode") and solver.solver_mode == solver.CPU)
-        require(
-            not (elsewhere and engine.device == "cuda"),
-            f"{what}: solver_mode and device_id cannot choose the device; remove them, and set CUDA_VISIBLE_DEVICES",
-        )
-        name, dataset = net.name or Path(what).stem, index(source)
+    elsewhere = solver.device_id or (solver.HasField("solver_mode") and solver.solver_mode == solver.CPU)
     require(
-        dataset.train and dataset.validation, f"{source} has too few training objects to hold any out for validation"
+        not (elsewhere and engine.device == "cuda"),
+        f"{path}: solver_mode and device_id cannot choose the device; remove them, and set CUDA_VISIBLE_DEVICES",
     )
-    for layer in graph.data_layers(net):
-        feed = graph.feed_of(layer).replace(source=str(source.absolute()))
-        if units:
-            feed = feed.replace(encoding=feed.encoding.in_units(units))
-        layer.python_param.param_str = (feed if seed is None else feed.replace(seed=seed)).to_brief_json()
-    feed = graph.feed_of(graph.data_layer(net, "TRAIN"))
-    if units and not feed.encoding.metric_units:
-        log.warning("%s is fed no heights, so --units changes nothing", name)
-    classes = len(dataset.classes)
-    require(feed.num_classes == classes, f"{source} has {classes} classes, but num_classes is {feed.num_classes}")
+    if solver.HasField("net_param"):
+        return NetFiles(path, path, plain(solver.net_param), solver)
+    require(solver.net, f"{path} names no `net`: is it a solver file?")
+    # Beside the solver first. The committed solvers name their nets from the folder that holds `prototxt/`.
+    places = [folder / solver.net for folder in (path.parent, *path.absolute().parents[1:3], Path())]
+    if not Path(solver.net).parent.name:
+        places = [places[0], places[-1], places[1]]
+    found = next(filter(Path.is_file, places), None)
+    require(found, f"{path}: its net {solver.net} does not exist")
+    return NetFiles(
+        path, Path(str(found)), plain(read_prototxt(Path(str(found)), engine.messages["NetParameter"])), solver
+    )
+
+
+def resolve(what: str | Path | Recipe, engine: Engine) -> Recipe | NetFiles:
+    """A recipe's name, `file.py:name` or a solver's path, as the thing that it names."""
+    if isinstance(what, Recipe):
+        return what
+    if not usercode.is_reference(str(what)) and (Path(what).is_file() or str(what).endswith(".prototxt")):
+        return read_files(Path(what), engine)
+    return recipe(str(what))
+
+
+def _file_feeds(files: NetFiles, options: Options) -> tuple[Feed, Feed]:
+    with errors_about(files.net_path):
+        graph.data_layers(files.net)
+        feeds = [graph.feed_of(graph.data_layer(files.net, phase)) for phase in ("TRAIN", "TEST")]
+        for code in (code for feed in feeds for code in feed.own_code):
+            if options.trust_code:
+                code.trust(files.net_path.parent)
+            code.get()
+    trained, tested = (
+        feed.replace(encoding=OwnEncoding.of(feed.encoding.code)) if isinstance(feed.encoding, OwnEncoding) else feed
+        for feed in feeds
+    )
+    if tested.split != "validation" or not (options.sources.paths or tested.sources == trained.sources):
+        log.warning("Snapshots are chosen on the training data's validation split, not on the TEST layer's objects")
+    return trained, tested.replace(split="validation")
+
+
+def _sources(own: Sources, given: Sources) -> Sources:
+    """What the user gave, over what the net names, with absolute paths."""
+    chosen = (
+        given if given.paths else replace(own, others=given.others or own.others, shares=given.shares or own.shares)
+    )
+    paths, others = (
+        tuple(path if path == IN_MEMORY else str(Path(path).absolute()) for path in each)
+        for each in (chosen.paths, chosen.others)
+    )
+    return Sources(paths, others, chosen.shares, own.hints.given(given.hints))
+
+
+def _fitted(feed: Feed, options: Options, sources: Sources, corpus: Corpus, parent: StoredModel | None) -> Feed:
+    """The feed for this data. Its encoding may use only the hints that training has."""
+    encoding = feed.replace(encoding=options.encoding).encoding if options.encoding else feed.encoding
+    facts = [each for part in corpus.parts for each in checked(part.train)]
+    sizes = [each.metres for each in facts if each.metres]
+    # The parent's weights go with the length that it measured sizes against.
+    size = getattr(parent.encoding, "size", 1) if parent else statistics.median(sizes or [1])
+    encoding = encoding.with_hints(bool(sizes), any(each.has_floor for each in facts), size)
+    encoding = encoding.in_units(units) if (units := sources.hints.units) else encoding
+    seed = feed.seed if options.seed is None else options.seed
+    return feed.replace(sources=sources, encoding=encoding, seed=seed, unknown=feed.unknown or bool(sources.others))
+
+
+def _length(options: Options, default: int, objects: int, batch: int) -> int:
+    if options.epochs:
+        return min(math.ceil(options.epochs * objects / batch), 2**31 - 1)
+    if options.start_from and not options.iterations:
+        return min(max(finetune.EPOCHS * objects // batch, finetune.FEWEST_ITERATIONS), default)
+    return options.iterations or default
+
+
+def make_plan(what: Recipe | NetFiles, options: Options) -> Plan:
+    """Index and read the data, and fit the net to it."""
+    feed, tested = (what.feed, None) if isinstance(what, Recipe) else _file_feeds(what, options)
     require(feed.split == "train", f"the training layer reads the split {feed.split!r}; validation needs it on 'train'")
+    sources = _sources(feed.sources, options.sources)
+    start = options.start_from
+    parent = start if start is None or isinstance(start, StoredModel) else find_model(start)
+    corpus = Corpus.open(sources, given=options.given, stratified=options.as_published)
+    if not options.as_published:
+        corpus = arranged(corpus, parent.seen() if parent else set(), bool(parent) or len(sources.paths) > 1)
+    classes, objects = len(corpus.classes), len(corpus.split("train"))
+    require(any(part.train for part in corpus.parts), f"{sources} has no object to train on")
+    fits = isinstance(what, Recipe) or feed.unknown or not sources.others
+    require(fits, '--other needs a net with one more score than classes, and "unknown": true in both data layers')
+    feed = _fitted(feed, options, sources, corpus, parent)
+    feed = feed.replace(batch_size=options.batch_size or feed.batch_size, augment=(*feed.augment, *options.augment))
+    if options.augment and feed.scan_augment:
+        feed = feed.replace(scan_augment=(*feed.scan_augment, *options.augment))
+    if isinstance(what, Recipe):
+        feed = feed.replace(num_classes=classes)
+        tested = feed.for_validation().replace(**what.validation)
+        name, net, net_path = what.name, replace(what, feed=feed).net(classes), None
+        solver = what.solver(_length(options, what.iterations, objects, feed.batch_size))
+        solver.base_lr *= finetune.RATE if parent else 1
+    else:
+        require(feed.num_classes == classes, f"{sources} has {classes} classes, but num_classes is {feed.num_classes}")
+        tested = _fitted(tested or feed, options, sources, corpus, parent)
+        name, net, net_path = what.net.name or what.path.stem, copy.deepcopy(what.net), what.net_path
+        for layer in graph.data_layers(net):
+            layer.python_param.param_str = param_str.write(feed if graph.in_phase(layer, "TRAIN", net) else tested)
+        solver = copy.deepcopy(what.solver)
+        solver.max_iter = _length(options, solver.max_iter, objects, feed.batch_size * solver.iter_size)
+        require(solver.max_iter > 0, f"{what.path} has no max_iter: add one, or pass --iterations")
     solver.ClearField("net_param")
-    solver.net = "net.prototxt"
-    solver.max_iter = iterations or solver.max_iter
-    require(solver.max_iter > 0, f"{what} has no max_iter: add one, or pass --iterations")
+    solver.net, solver.base_lr = "net.prototxt", options.lr or solver.base_lr
     solver.test_interval = solver.test_interval or _DEFAULT_CHECK_EVERY
-    solver.random_seed = max(solver.random_seed, 0) if seed is None else seed
-    return Plan(name, net, solver, dataset, source)
+    solver.random_seed = max(solver.random_seed, 0) if options.seed is None else options.seed
+    return Plan(name, net, solver, feed, tested, corpus, options, parent, net_path)

@@ -12,7 +12,7 @@ import numpy as np
 
 from voxproof.encode import Grid, Tensor
 from voxproof.errors import VoxproofError
-from voxproof.feed.checks import find_faults
+from voxproof.feed.checks import survey
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import SUFFIXES, Dataset, Item, find_files, index
 from voxproof.io.atomic import atomic
@@ -127,7 +127,18 @@ def voxelize_files(
     split: str | None = None,
     force: bool = False,
 ) -> Outcome:
-    """Write the grids of a file or a data set. docs/tensors.md describes the outputs."""
+    """Write the grids of a file or a data set for other programs. docs/tensors.md describes the outputs.
+
+    Args:
+        source: A mesh, a cloud or a data set.
+        destination: A path that ends in `.npy`, `.h5` or `.lmdb`.
+        grid: By default, the paper's 32³ adaptive binary grid.
+        split: Write only "train", "validation" or "test", or "all" in one output.
+        force: Replace an output that exists.
+
+    Example:
+        `voxelize_files("clouds", "grids.h5", Grid(size=64))`
+    """
     source, destination = Path(source), Path(destination)
     require(destination.suffix in _WRITERS, f"{destination}: the output must end in {', '.join(_WRITERS)}")
     require(source.exists(), f"{source}: no such file or folder")
@@ -149,7 +160,7 @@ def voxelize_files(
             np.save(reserve(destination), grid.encode(load_points(source))[0])
             return Outcome(made=1)
         for path, items in _groups(dataset, destination, split).items():
-            faults = find_faults(items, grid)
+            faults = {item: facts.fault for item, facts in zip(items, survey(items), strict=True) if facts.fault}
             for fault in faults.values():
                 log.error(fault)
             outcome.failures += faults.values()

@@ -18,10 +18,11 @@ from voxproof.engines.base import SNAPSHOT_PREFIX, Engine, Predictor, Trainer, s
 from voxproof.engines.caffe.install import require_caffe
 from voxproof.engines.caffe.process import Driver, start_driver
 from voxproof.errors import VoxproofError
+from voxproof.feed.batches import Batch
 from voxproof.nets import graph, schema
 from voxproof.nets.portable import portable
 from voxproof.nets.schema import Message
-from voxproof.nets.weights import read_weights, write_weights
+from voxproof.nets.weights import Weights, read_weights, write_weights
 from voxproof.settings import require
 
 _TRAINING_LOOP_FIELDS = ("net", "net_param", "test_iter", "test_interval", "display", "snapshot", "device_id")
@@ -36,29 +37,28 @@ def _written(message: Message, folder: str, name: str) -> str:
 class _CaffePredictor:
     def __init__(self, driver: Driver, deploy: Message, scratch: str, weights: str = "") -> None:
         self._driver, self._inputs = driver, graph.input_names(deploy)
-        path = _written(portable(deploy), scratch, "deploy")
+        joined, self._output = graph.with_one_output(deploy)
+        path = _written(portable(joined), scratch, "deploy")
         self.weighted_layers = driver.call("open_net", path=path, weights=weights)
 
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        scores = self._driver.call("forward", *inputs, names=self._inputs, output=graph.PROBABILITIES)
+        scores = self._driver.call("forward", *inputs, names=self._inputs, output=self._output)
         return np.array(scores, np.float32)
 
 
 class _CaffeTrainer(_CaffePredictor):
     def __init__(self, driver: Driver, net: Message, solver: Message, scratch: str, folder: Path, start: int) -> None:
         solver.net = _written(portable(net), scratch, "net")
-        driver.call("open_solver", path=_written(solver, scratch, "solver"), first_batch=start * solver.iter_size)
+        shapes = graph.feed_of(graph.data_layer(net, "TRAIN")).shapes
+        driver.call("open_solver", path=_written(solver, scratch, "solver"), shapes=shapes)
         if start:
             driver.call("restore", path=f"{snapshot_stem(start)}.solverstate.h5")
         super().__init__(driver, graph.deploy(net), scratch)
         self._folder, self._iteration = folder, start
-        self.seconds_waited = 0.0
 
-    def step(self) -> float:
-        answer = self._driver.call("step")
+    def step(self, batches: Sequence[Batch]) -> float:
         self._iteration += 1
-        self.seconds_waited = answer["waited"]
-        return answer["loss"]
+        return self._driver.call("step", *(array for batch in batches for array in batch))
 
     def save(self) -> None:
         import h5py
@@ -115,7 +115,9 @@ class CaffeEngine(Engine):
             memory.require_memory(needed, memory.host_memory())
 
     @contextmanager
-    def trainer(self, net: Message, solver: Message, folder: Path, start: int) -> Iterator[Trainer]:
+    def trainer(
+        self, net: Message, solver: Message, folder: Path, start: int, initial: Weights | None = None
+    ) -> Iterator[Trainer]:
         solver = copy.deepcopy(solver)
         for name in _TRAINING_LOOP_FIELDS:
             solver.ClearField(name)
@@ -123,7 +125,11 @@ class CaffeEngine(Engine):
         solver.snapshot_prefix, solver.snapshot_format = SNAPSHOT_PREFIX, solver.HDF5
         solver.solver_mode = solver.GPU if self.device == "cuda" else solver.CPU
         with self._driver(folder) as (driver, scratch):
-            yield _CaffeTrainer(driver, net, solver, scratch, folder, start)
+            trainer = _CaffeTrainer(driver, net, solver, scratch, folder, start)
+            if initial and not start:
+                write_weights(path := Path(scratch, "initial.caffemodel.h5"), initial, net)
+                driver.call("start_from", path=str(path))
+            yield trainer
 
     @contextmanager
     def predictor(self, deploy: Message, weights: Path) -> Iterator[Predictor]:

@@ -3,12 +3,11 @@
 import atexit
 import gc
 import os
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 import torch
@@ -20,10 +19,10 @@ from voxproof.engines.torch.card import choose_device
 from voxproof.engines.torch.net import Net
 from voxproof.engines.torch.solver import Solver
 from voxproof.errors import VoxproofError
-from voxproof.feed.batches import Batch, BatchSource
+from voxproof.feed.batches import Batch
 from voxproof.nets import graph, schema
 from voxproof.nets.schema import Message
-from voxproof.nets.weights import read_weights
+from voxproof.nets.weights import Weights, read_weights
 from voxproof.settings import require
 
 # The other ranks wait while the first scans a data set, or validates.
@@ -47,27 +46,25 @@ def _naming_a_full_card() -> Iterator[None]:
 
 class _TorchPredictor:
     def __init__(self, deploy: Message, **options: Any) -> None:
-        self._net, self._inputs = Net(deploy, "TEST", **options), graph.input_names(deploy)
+        joined, self._output = graph.with_one_output(deploy)
+        self._net, self._inputs = Net(joined, "TEST", **options), graph.input_names(deploy)
 
     def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        scores = self._net.infer(dict(zip(self._inputs, inputs, strict=True)), graph.PROBABILITIES)
+        scores = self._net.infer(dict(zip(self._inputs, inputs, strict=True)), self._output)
         return scores.reshape(len(scores), -1)
 
 
 class _TorchTrainer(_TorchPredictor):
-    def __init__(self, net: Message, solver: Message, batches: Iterator[Batch], folder: Path, **options: Any) -> None:
+    def __init__(self, net: Message, solver: Message, folder: Path, initial: Weights | None, **options: Any) -> None:
         training = Net(graph.with_inputs(net, "TRAIN"), "TRAIN", seed=solver.random_seed, **options)
+        if initial:
+            training.load(training.weights() | initial)
         super().__init__(graph.deploy(net), share=training, **options)
         self.solver = Solver(solver, training)
-        self._tops, self._passes = list(graph.data_layer(net, "TRAIN").top), solver.iter_size
-        self._batches, self._folder = batches, folder
-        self.seconds_waited = 0.0
+        self._tops, self._folder = list(graph.data_layer(net, "TRAIN").top), folder
 
-    def step(self) -> float:
-        start = time.perf_counter()
-        batches = [dict(zip(self._tops, next(self._batches), strict=True)) for _ in range(self._passes)]
-        self.seconds_waited += time.perf_counter() - start
-        return self.solver.step(batches)
+    def step(self, batches: Sequence[Batch]) -> SupportsFloat:
+        return self.solver.step([dict(zip(self._tops, batch, strict=True)) for batch in batches])
 
     def save(self) -> None:
         self.solver.save(self._folder / snapshot_stem(self.solver.iteration))
@@ -82,7 +79,6 @@ class TorchEngine(Engine):
         self.device = choose_device()
         self.precision = precision if precision != "auto" else "mixed" if self.device == "cuda" else "float32"
         self._options = {"device": self.device, "mixed_precision": self.precision == "mixed"}
-        self._ranks = 1
         if torch.distributed.is_available() and torch.distributed.is_torchelastic_launched():
             self._join_ranks()
 
@@ -92,26 +88,37 @@ class TorchEngine(Engine):
                 torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
             torch.distributed.init_process_group("nccl" if self.device == "cuda" else "gloo", timeout=_LEADER_TIMEOUT)
             atexit.register(torch.distributed.destroy_process_group)
-        self.rank, self._ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
+        self.rank, self.ranks = torch.distributed.get_rank(), torch.distributed.get_world_size()
 
     def barrier(self) -> None:
-        if self._ranks > 1:
+        if self.ranks > 1:
             torch.distributed.barrier()
 
-    def check(self, net: Message, solver: Message) -> None:
-        training = graph.with_inputs(net, "TRAIN")
-        support.check(training, solver)
+    def any_rank(self, flag: bool) -> bool:
+        if self.ranks == 1:
+            return flag
+        torch.distributed.all_reduce(count := torch.tensor(float(flag), device=self.device))
+        return bool(count)
+
+    def check_layers(self, net: Message, solver: Message | None = None) -> None:
+        if solver is not None:
+            support.check(graph.with_inputs(net, "TRAIN"), solver)
         support.check(graph.deploy(net), None)
+
+    def check(self, net: Message, solver: Message) -> None:
+        self.check_layers(net, solver)
+        training = graph.with_inputs(net, "TRAIN")
         batch = graph.feed_of(graph.data_layer(net, "TRAIN")).batch_size
-        require(batch % self._ranks == 0, f"a batch of {batch} cannot be shared evenly among {self._ranks} ranks")
+        require(batch % self.ranks == 0, f"a batch of {batch} cannot be shared evenly among {self.ranks} ranks")
         free = _free_on_card() if self.device == "cuda" else memory.host_memory()
         memory.require_memory(memory.torch_bytes(training, solver, self.device), free)
 
     @contextmanager
-    def trainer(self, net: Message, solver: Message, folder: Path, start: int) -> Iterator[Trainer]:
-        source = BatchSource(graph.feed_of(graph.data_layer(net, "TRAIN")))
-        with _naming_a_full_card(), closing(source.stream(start * solver.iter_size, self.rank, self._ranks)) as batches:
-            trainer = _TorchTrainer(net, solver, batches, folder, **self._options)
+    def trainer(
+        self, net: Message, solver: Message, folder: Path, start: int, initial: Weights | None = None
+    ) -> Iterator[Trainer]:
+        with _naming_a_full_card():
+            trainer = _TorchTrainer(net, solver, folder, initial, **self._options)
             if start:
                 trainer.solver.restore(folder / snapshot_stem(start))
             yield trainer

@@ -11,7 +11,7 @@ from voxproof.geometry.bounds import longest_side
 from voxproof.io import Dataset, Item, Points, index
 from voxproof.io.derive import Derivation, derive_files
 from voxproof.papers.prepared import REMEDY, require_converted, require_same_objects, with_test_split
-from voxproof.scan.loading import load_points
+from voxproof.scan.loading import load_cloud, load_points
 from voxproof.scan.resize import resize
 from voxproof.settings import require
 
@@ -50,7 +50,7 @@ def simulated_scans(clouds: Dataset, folder: Path, cluster: str | None) -> Scans
 
 def _typical_size(items: Sequence[Item], label: int) -> float:
     own = [item for item in items if item.label == label][:_SIZE_SAMPLE]
-    return float(np.median([longest_side(load_points(item.path)) for item in own]))
+    return float(np.median([longest_side(load_cloud(item).points) for item in own]))
 
 
 def real_scans(folder: Path, clouds: Dataset) -> Scans:

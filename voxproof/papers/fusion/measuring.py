@@ -7,7 +7,7 @@ import numpy as np
 
 from voxproof.corrupt import Corruption
 from voxproof.encode.descriptors import DESCRIPTORS, nearest_neighbour_scores
-from voxproof.feed.checks import fingerprint
+from voxproof.feed.checks import dataset_fingerprint
 from voxproof.inference.model import Model, load_model
 from voxproof.io import Dataset, Item, Points
 from voxproof.papers import size
@@ -15,15 +15,14 @@ from voxproof.papers.fusion.data import Scans
 from voxproof.papers.fusion.measured import OnScans, Pruning, SizeAlone, Sweep
 from voxproof.papers.fusion.schedules import MVCNN, SWEEP
 from voxproof.papers.stored import FORMAT
-from voxproof.papers.trials import Result, Trial, Workspace
+from voxproof.papers.trials import Result, Trial, Workspace, brief
 from voxproof.parallel import run_jobs
 from voxproof.progress import track
-from voxproof.scan.loading import load_points
+from voxproof.scan.loading import load_cloud
 from voxproof.seeding import digest, generator
-from voxproof.study import metrics
-from voxproof.study.evaluation import Sampling, measure
-from voxproof.study.results import Evaluation
-from voxproof.study.sweep import score_items
+from voxproof.study.measuring import measure
+from voxproof.study.results import Evaluation, Row
+from voxproof.study.scoring import Sampling, score_items
 
 
 def _labels(items: Sequence[Item]) -> np.ndarray:
@@ -31,7 +30,7 @@ def _labels(items: Sequence[Item]) -> np.ndarray:
 
 
 def _each(function: Callable[[Points, np.random.Generator], np.ndarray], items: Sequence[Item]) -> np.ndarray:
-    rows = run_jobs(lambda item: function(load_points(item.path), generator("describe", item.key)), items)
+    rows = run_jobs(lambda item: function(load_cloud(item).points, generator("describe", item.key)), items)
     return np.array(list(track(rows, "Describing", len(items), "objects")))
 
 
@@ -40,12 +39,12 @@ def _boxes(items: Sequence[Item]) -> np.ndarray:
 
 
 def _class_accuracy(scores: np.ndarray, items: Sequence[Item]) -> float:
-    return metrics.class_accuracy(metrics.confusion_matrix(_labels(items), scores.argmax(axis=1), scores.shape[1]))
+    return Row.of(None, _labels(items), scores.argmax(axis=1)[:, None], scores.shape[1]).class_accuracy
 
 
 @dataclass(frozen=True)
 class Measurer:
-    """Each method keeps its result in the bench's `results` folder, and reuses one that is current."""
+    """Each method keeps its result in the workspace's `results` folder, and reuses one that is current."""
 
     workspace: Workspace
     clouds: Dataset
@@ -58,13 +57,13 @@ class Measurer:
         )
 
     def _key(self, tested: Dataset, names: Iterable[str], *settings: object) -> str:
-        data = fingerprint(self.clouds), fingerprint(tested, ["test"])
+        data = dataset_fingerprint(self.clouds), dataset_fingerprint(tested, ["test"])
         return digest(data, [self.nets[name].key for name in names], settings)
 
     def _evaluation(self, name: str, tested: Dataset, corruptions: Sequence[Corruption], draws: int) -> Evaluation:
         with self._model(name) as model:
-            evaluation = measure(name, model.scorer, model.encoding, tested, corruptions, Sampling(draws))
-        return evaluation.replace(data="", objects=(), engine=model.engine)
+            evaluation = measure(model, tested.test, corruptions, Sampling(draws))
+        return brief(evaluation)
 
     def on_scans(self, name: str, scans: Scans) -> OnScans:
         key = self._key(scans.dataset, [name])
@@ -104,7 +103,7 @@ class Measurer:
             known = _each(describe, train)
             scores[name] = [nearest_neighbour_scores(known, labels, _each(describe, x), classes) for x in tests]
         with self._model(MVCNN) as model:
-            scores[MVCNN] = [score_items(model.scorer, model.encoding, items) for items in tests]
+            scores[MVCNN] = [score_items(model, items) for items in tests]
         known = _boxes(train)
         allowed = [size.plausible(known, labels, _boxes(items), classes) for items in tests]
         accuracies = {

@@ -60,7 +60,7 @@ EXPERIMENTS = {
 
 
 def _pictures(measured: Measured, clouds: Path) -> dict[str, Figure]:
-    dataset = index(clouds)
+    dataset = index(clouds, stratified=True)
     confused = pictures.confused_pairs(dataset, measured.nets[BEST_NET].results[0].evaluation)
     figures = {"grids": pictures.grids(dataset), "corruptions": pictures.corruptions(dataset)}
     return figures | ({"confused": confused} if confused else {})
@@ -73,7 +73,7 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     clouds = clouds_of(request.data, request.out / "clouds", "paper", request.cluster)
     workspace = Workspace(clouds, request.out, request.engine, request.precision)
     results = run_trials(workspace, plan.trials(experiment.nets), request.cluster)
-    leak = measure_leak(index(clouds), workspace.results) if "leak" in outputs else None
+    leak = measure_leak(index(clouds, stratified=True), workspace.results) if "leak" in outputs else None
     timings = None
     if "timings" in outputs:
         recipes = [plan.trials([net])[0].recipe for net in _ALL_NETS]

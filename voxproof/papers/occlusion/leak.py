@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import ClassVar
 
-from voxproof.feed.checks import fingerprint
+from voxproof.feed.checks import dataset_fingerprint
 from voxproof.io import Dataset
 from voxproof.papers.overlap import nearest_overlap
 from voxproof.papers.stored import FORMAT, Stored
@@ -20,13 +20,13 @@ class Leak(Stored, frozen=True):
 
 def measure_leak(dataset: Dataset, folder: Path) -> Leak:
     """Measure it and store it in `folder`, unless it is there already."""
-    key = fingerprint(dataset, ["train", "validation", "test"])
+    key = dataset_fingerprint(dataset, ["train", "validation", "test"])
     if found := Leak.current(folder, key):
         return found
     return Leak(
         format=FORMAT,
         key=key,
-        data=fingerprint(dataset),
+        data=dataset_fingerprint(dataset),
         labels=tuple(item.label for item in dataset.test),
         overlap=tuple(round(value, 4) for value in nearest_overlap(dataset).tolist()),
     ).save(folder)

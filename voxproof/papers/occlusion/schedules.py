@@ -38,7 +38,7 @@ class Schedule:
         ]
 
     def _trial(self, name: str, seed: int) -> Trial:
-        chosen = recipe_of(name).shrunk() if self.shrunk else recipe_of(name)
+        chosen = recipe_of(name, self.shrunk)
         encoding, controls = chosen.feed.encoding, {}
         if isinstance(encoding, PointSet):
             controls = {

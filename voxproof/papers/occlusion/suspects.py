@@ -6,6 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import msgspec
+import numpy as np
+
+from voxproof.encode import Grid, Tensor
+from voxproof.geometry.bounds import bounds
+from voxproof.geometry.cloud import Points
 from voxproof.nets import solvers
 from voxproof.nets.builder import NetBuilder
 from voxproof.nets.recipes import Recipe, recipe
@@ -23,11 +29,28 @@ class Suspect:
 
 
 def _feed(**changes: Any) -> Callable[[Recipe], Recipe]:
-    return lambda base: replace(base, feed=base.feed.replace(**changes))
+    return lambda base: base.fed(**changes)
 
 
-def _grid(**changes: Any) -> Callable[[Recipe], Recipe]:
-    return lambda base: _feed(encoding=base.feed.encoding.replace(**changes))(base)
+class TiedGrid(Grid, frozen=True, tag="tied"):
+    """The authors' fixed grid, whose scale is 0 when the two longest sides tie, so that all points share a cell."""
+
+    def encode(self, points: Points, rng: np.random.Generator | None = None) -> tuple[Tensor, ...]:
+        low, high = bounds(points)
+        _, second, longest = np.sort(high - low)
+        return super().encode(points[:1] if second >= 0.999 * longest else points)
+
+
+class CountGrid(Grid, frozen=True, tag="counts"):
+    """Density without its division by the greatest count, which the authors' code has commented out."""
+
+    def encode(self, points: Points, rng: np.random.Generator | None = None) -> tuple[Tensor, ...]:
+        (shares,) = super().encode(points)
+        return (np.round(shares * (len(points) / shares.sum(dtype=float))).astype(np.float32),)
+
+
+def _grid(kind: type[Grid]) -> Callable[[Recipe], Recipe]:
+    return lambda base: base.fed(encoding=kind(**msgspec.structs.asdict(base.feed.encoding)))
 
 
 def _adadelta(changes: solvers.Fields, iterations: int) -> solvers.Fields:
@@ -58,13 +81,14 @@ SUSPECTS = {
     "unshuffled": Suspect("Data in file order, class by class", _BINARY, _feed(shuffle=False)),
     "gaussian": Suspect("Gaussian fillers of 0.01", _BINARY, _filler(type="gaussian", std=0.01)),
     "msra": Suspect("MSRA fillers", _BINARY, _filler(type="msra")),
-    "tie": Suspect("One cell for an object whose longest sides tie", _FIXED, _grid(grid="tied")),
-    "counts": Suspect("Counts that are not normalised", _DENSITY, _grid(occupancy="count")),
+    "tie": Suspect("One cell for an object whose longest sides tie", _FIXED, _grid(TiedGrid)),
+    "counts": Suspect("Counts that are not normalised", _DENSITY, _grid(CountGrid)),
 }
 
 
-def recipe_of(name: str) -> Recipe:
+def recipe_of(name: str, shrunk: bool = False) -> Recipe:
     """A suspect's recipe, or any other."""
-    if suspect := SUSPECTS.get(name):
-        return replace(suspect.change(recipe(suspect.base)), name=name)
-    return recipe(name)
+    suspect = SUSPECTS.get(name)
+    base = recipe(suspect.base if suspect else name)
+    base = base.shrunk() if shrunk else base
+    return replace(suspect.change(base), name=name) if suspect else base

@@ -7,17 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar
 
-from voxproof.engines.base import Engine, stacking
-from voxproof.feed.checks import fingerprint
+from voxproof.engines.base import Engine
+from voxproof.feed.checks import dataset_fingerprint
+from voxproof.inference.model import stacking
 from voxproof.io import Points, index
 from voxproof.nets.recipes import Recipe
 from voxproof.papers.stored import FORMAT, Stored
+from voxproof.papers.trials import published_plan
 from voxproof.parallel import cores
 from voxproof.progress import track
-from voxproof.scan.loading import load_points
+from voxproof.scan.loading import load_cloud
 from voxproof.seeding import digest, generator
 from voxproof.settings import Settings
-from voxproof.training.plan import make_plan
 
 OBJECTS = 32
 _FEWEST_PASSES, _MOST_PASSES = 3, 10
@@ -55,7 +56,7 @@ def _fastest(work: Callable[[], object]) -> float:
 
 def _time(recipe: Recipe, data: Path, engine: Engine, clouds: Sequence[Points]) -> Timing:
     """With the fillers' weights, so that no net has to be trained first."""
-    plan, rng = make_plan(recipe, data, engine, None, 0), generator("timings")
+    plan, rng = published_plan(recipe, data), generator("timings")
 
     def encode() -> list:
         return [recipe.feed.encoding.encode(points, rng) for points in clouds]
@@ -70,13 +71,18 @@ def _time(recipe: Recipe, data: Path, engine: Engine, clouds: Sequence[Points]) 
 
 def measure_timings(recipes: Sequence[Recipe], data: Path, engine: Engine, folder: Path) -> Timings:
     """Time them on a sample of test objects and store that in `folder`, unless this machine's is there already."""
-    dataset, used = index(data), f"{engine.name} {engine.version} ({engine.device}, {engine.precision})"
+    dataset, used = (
+        index(data, stratified=True),
+        f"{engine.name} {engine.version} ({engine.device}, {engine.precision})",
+    )
     machine = f"{cores()} {platform.machine()} cores"
-    key = digest([str(each.net()) for each in recipes], fingerprint(dataset, ["test"]), used, machine, platform.node())
+    key = digest(
+        [str(each.net()) for each in recipes], dataset_fingerprint(dataset, ["test"]), used, machine, platform.node()
+    )
     if found := Timings.current(folder, key):
         return found
     picks = generator("timings").permutation(len(dataset.test))[:OBJECTS]
-    clouds = [load_points(dataset.test[pick].path) for pick in picks]
+    clouds = [load_cloud(dataset.test[pick]).points for pick in picks]
     return Timings(
         format=FORMAT,
         key=key,

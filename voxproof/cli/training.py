@@ -1,0 +1,102 @@
+"""Commands that train models."""
+
+from copy import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from voxproof.cli import common
+from voxproof.cli.common import app, listed
+from voxproof.errors import VoxproofError
+
+
+@app.command()
+def recipes(
+    name: Annotated[str | None, Argument(help="One recipe.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Write its net and solver here, ready to edit.")] = None,
+    data: Annotated[Path | None, Option(metavar="DIR", help="Fit those files to this data set's classes.")] = None,
+) -> None:
+    """List the nets that `train` knows, or write one out."""
+    from voxproof.nets.committed import write_for_editing
+    from voxproof.nets.recipes import PATTERNS, RECIPES, recipe
+
+    if out and not name:
+        raise VoxproofError("say which recipe to write: voxproof recipes NAME --out DIR")
+    if name and out:
+        solver = write_for_editing(recipe(name), out, data)
+        print(f"Edit {solver.with_name('net.prototxt')}, and then run: voxproof train {solver} --data DATA --out RUN")
+        return
+    for each in [recipe(name)] if name else RECIPES.values():
+        print(f"{each.name:29} {each.summary}; {each.iterations:,} iterations")
+    if not name:
+        print("\nThe path of a solver file works too, as does any name of these forms:", *PATTERNS, sep="\n  ")
+
+
+def _shares(texts: list[str] | None) -> list[float]:
+    try:
+        return [float(text.removesuffix("%")) for text in listed(texts)]
+    except ValueError:
+        raise VoxproofError("--share takes a number for each --data, such as 0.7,0.3") from None
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Argument(metavar="RECIPE|SOLVER", help="A recipe's name, a solver file, or FILE.py:NAME.")],
+    out: Annotated[Path, Option(metavar="RUN", help="The run folder. The same command carries on in it.")],
+    data: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Clouds or meshes; repeat it for several. Default: the net's source."),
+    ] = None,
+    share: Annotated[list[str] | None, Option(metavar="0.7,0.3", help="Each --data's share of the batches.")] = None,
+    other: common.Other = None,
+    start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")] = None,
+    iterations: common.Iterations = None,
+    epochs: Annotated[float | None, Option(help="The length in passes over the training objects instead.")] = None,
+    lr: Annotated[float | None, Option(help="The learning rate at the start.")] = None,
+    batch_size: Annotated[int | None, Option(min=1, help="Objects in a batch.")] = None,
+    seed: Annotated[int | None, Option(min=0, help="Default: 0, or the files' own.")] = None,
+    units: common.Units = None,
+    up: common.Up = None,
+    augment: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KIND=LEVEL", help="Also give half the objects this corruption, at up to this level. Repeatable."
+        ),
+    ] = None,
+    encoding: common.OwnEncoding = None,
+    name: common.Name = None,
+    engine: common.Engine = None,
+    precision: common.Precision = "auto",
+    trust_code: common.TrustCode = False,
+) -> None:
+    """Train a net, and keep its best and last snapshots."""
+    from voxproof.training.train import train
+
+    with common.printing_aside():
+        added = common.together(common.corruptions(None, None, "z", augment))
+        run = train(
+            recipe,
+            data,
+            out,
+            iterations=iterations,
+            epochs=epochs,
+            lr=lr,
+            batch_size=batch_size,
+            seed=seed,
+            share=_shares(share),
+            other=other or (),
+            start_from=start_from,
+            units=units,
+            up=up,
+            encoding=encoding,
+            augment=[replace(each, chance=0.5, spread="uniform") for each in added],
+            name=name,
+            engine=engine,
+            precision=precision,
+            trust_code=trust_code,
+        )
+    if (best := run.record.best).validation is None:
+        print(f"{out}: trained on all {run.record.objects['train']} objects, which are too few to validate on")
+    else:
+        print(f"{out}: best validation accuracy {best.validation:.3f}, at iteration {best.iteration}")

@@ -1,0 +1,145 @@
+"""Training each row of the real-scan benchmark, and scoring it once on the scans' test split."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from voxproof.corrupt import Corruption, parse_kind
+from voxproof.feed.checks import checked, fingerprint
+from voxproof.feed.data import Corpus
+from voxproof.feed.settings import Sources
+from voxproof.geometry.cloud import Hints
+from voxproof.inference.model import Model, load_model
+from voxproof.io import Item
+from voxproof.io.atomic import write_text
+from voxproof.nets.recipes import recipe
+from voxproof.papers.common import Experiment, Request, write_outputs
+from voxproof.papers.prepared import clouds_of
+from voxproof.papers.real.furnishing import furnished
+from voxproof.papers.real.measured import GIVEN, TABLES, TITLES, RealResult
+from voxproof.papers.stored import FORMAT
+from voxproof.papers.trials import brief
+from voxproof.seeding import digest
+from voxproof.settings import require
+from voxproof.study.evaluation import evaluate
+from voxproof.study.measuring import from_scores
+from voxproof.study.scoring import score_items
+from voxproof.training.train import train
+
+EXPERIMENTS = {"real-scans": Experiment("CAD, real scans and a sensor's hints, on real objects", [*TITLES], [*TABLES])}
+FEW = 10
+_WITHHELD = dict(zip(GIVEN, ([Corruption("no-hints", 100)], [Corruption("no-floor", 100)], []), strict=True))
+_SIMULATED = [each for kind in ("view=0,45", "cluttered-view=0", "room-view=100") for each in parse_kind(kind)]
+
+
+@dataclass(frozen=True)
+class _Row:
+    """`iterations` are for a CPU, and None is the recipe's own. Its unknowns are `strangers`, or all other objects."""
+
+    data: Sequence[Path]
+    iterations: int | None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    recipe: str = "scan"
+    strangers: Sequence[str] | None = None
+
+
+def _write_list(path: Path, splits: Mapping[str, Iterable[Item]]) -> Path:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(("file", "label", "split", "units", "up", "floor"))
+    for split, items in splits.items():
+        for item in items:
+            require(item.row is None, f"{item.path}: this experiment needs one file for each scan")
+            file, hints = os.path.relpath(item.path.resolve(), path.parent.resolve()), item.hints
+            up = hints.up and " ".join(map(str, hints.up))
+            writer.writerow((file, item.class_name, split, hints.units, up, hints.floor))
+    write_text(path, text.getvalue())
+    return path
+
+
+def _few(items: Sequence[Item]) -> list[Item]:
+    ordered = sorted(items, key=lambda item: digest(item.key))
+    return [item for label in {each.label for each in items} for item in [x for x in ordered if x.label == label][:FEW]]
+
+
+def _rows(corpus: Corpus, cad: Path | None, folder: Path) -> dict[str, _Row]:
+    def listed(name: str, sets: Sequence[Any], names: Iterable[str] | None = None) -> Path:
+        wanted = None if names is None else set(names)
+        splits = {
+            split: [x for each in sets for x in each.split(split) if wanted is None or x.class_name in wanted]
+            for split in ("train", "validation", "test")
+        }
+        return _write_list(folder / "lists" / f"{name}.csv", splits)
+
+    real, both = listed("real", corpus.parts), [cad] if cad else []
+    others = {"other": listed("other", corpus.others)} if corpus.others else {}
+    rows = {"everything": _Row([*both, real], None, others)}
+    if cad:
+        few = _write_list(folder / "lists" / "ten.csv", {"train": _few(corpus.parts[0].train)})
+        rows |= {"cad": _Row([cad], 8_000), "cad-ten": _Row([cad, few], 8_000)}
+        rows["cad-tuned"] = _Row([few], None, {"start_from": folder / "runs" / "cad"})
+    rows["real"] = _Row([real], 4_000)
+    if len(kinds := sorted({item.class_name for each in corpus.others for item in each.train})) > 1:
+        half = {"other": listed("half-the-kinds", corpus.others, kinds[::2])}
+        rows["half-the-kinds"] = _Row([real], 4_000, half, strangers=kinds[1::2])
+    if len(classes := corpus.classes) >= 4:
+        rows["half-the-classes"] = _Row([listed("half", corpus.parts, classes[::2])], 4_000, strangers=classes[1::2])
+    return rows | {name: _Row([real], 1_500, recipe=name) for name in ("adaptive-binary-32", "voxnet")}
+
+
+def _on_test(model: Model, corpus: Corpus, row: _Row) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The evaluation and the unknowns' figures, for each set of hints."""
+    places, seen = (
+        {name: label for label, name in enumerate(model.classes)},
+        model.stored.seen() if model.stored else set(),
+    )
+    pairs = list(zip(corpus.split("test"), checked(corpus.split("test")), strict=True))
+    items = [replace(x, label=places.get(x.class_name, -1)) for x, facts in pairs if not facts.hashes & seen]
+    usable = {
+        "units": row.recipe == "scan" and any(facts.metres for _, facts in pairs),
+        "units and floor": row.recipe == "scan" and any(facts.metres and facts.has_floor for _, facts in pairs),
+    }
+    found = {
+        given: from_scores(model, items, score_items(model, items, withheld))
+        for given, withheld in _WITHHELD.items()
+        if usable.get(given, True)
+    }
+    stored = {given: brief(each).replace(others=(), unknown=()) for given, each in found.items()}
+    return stored, {given: each.unknowns(row.strangers) for given, each in found.items()}
+
+
+def _result(name: str, row: _Row, corpus: Corpus, request: Request, folder: Path) -> RealResult:
+    tiny, chosen = request.schedule == "tiny", recipe(row.recipe)
+    iterations = request.iterations or (2 if tiny else None if request.schedule == "paper" else row.iterations)
+    engine: dict[str, Any] = {"engine": request.engine, "precision": request.precision}
+    chosen, out = chosen.shrunk() if tiny else chosen, folder / "runs" / name
+    run = train(chosen, row.data, out, iterations=iterations, **row.options, **engine)
+    key = digest(run.record.checksums, fingerprint([corpus.split("test")], hints=True))
+    if found := RealResult.current(folder / "results", key, name):
+        return found
+    with load_model(run, **engine) as model:
+        evaluations, unknowns = _on_test(model, corpus, row)
+        simulated = None
+        if name == "everything" and request.cad:
+            clouds = clouds_of(request.cad, folder / "cad-clouds", "default", request.cluster)
+            simulated = brief(evaluate(model, clouds, _SIMULATED, draws=1 if tiny else 3))
+    record = run.record.replace(data="", checksums={})
+    return RealResult(FORMAT, key, record, evaluations, unknowns, simulated).save(folder / "results", name)
+
+
+def run(experiment: Experiment, request: Request) -> list[Path]:
+    folder = request.out / "real-scans"
+    others = (str(request.other),) if request.other else ()
+    corpus = Corpus.open(Sources((str(request.data),), others, hints=Hints(units=request.units)))
+    require(corpus.parts[0].test, f"{request.data} has too few objects to hold any out for testing")
+    cad = None
+    if request.cad:
+        clouds = clouds_of(request.cad, folder / "cad-clouds", "default", request.cluster)
+        cad = furnished(clouds, folder / "cad", request.cluster)
+    done = {name: _result(name, row, corpus, request, folder) for name, row in _rows(corpus, cad, folder).items()}
+    results = {name: done[name] for name in TITLES if name in done}
+    return write_outputs({name: make(results) for name, make in TABLES.items()}, {}, request.out)

@@ -1,0 +1,93 @@
+"""Class scores for every object under every corruption. Each object is read once, and scored once per draw."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import batched, chain, islice
+
+import numpy as np
+
+from voxproof.corrupt import Corruption, apply_all, apply_each
+from voxproof.errors import UserCodeError, errors_about
+from voxproof.feed.tensors import clean_tensors, encoded
+from voxproof.inference.model import BATCH_SIZE, Encoded, Model
+from voxproof.io import Item
+from voxproof.parallel import cores, run_jobs
+from voxproof.scan.loading import load_cloud
+from voxproof.settings import require
+
+DRAWS = 5
+_BYTES_AHEAD = 1 << 30
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Which objects are scored, under how many draws of each corruption, and how many at a time."""
+
+    draws: int = DRAWS
+    seed: int = 0
+    split: str = "test"
+    batch_size: int = BATCH_SIZE
+
+    def __post_init__(self) -> None:
+        require(self.draws >= 1, f"draws must be at least 1, not {self.draws}")
+        require(self.batch_size >= 1, f"the batch size must be at least 1, not {self.batch_size}")
+
+
+def _stream(model: Model, objects: Iterable[tuple[Item, Encoded]], batch_size: int) -> Iterator[np.ndarray]:
+    """One row of scores for each object. The last batch is as short as it needs to be, never padded or wrapped."""
+    for batch in batched(objects, 1 if model.one_by_one else batch_size, strict=False):
+        items, arrays = zip(*batch, strict=True)
+        where = str(items[0].path) if items[0] is items[-1] else f"the batch from {items[0].path} to {items[-1].path}"
+        try:
+            with errors_about(where):
+                scores = model.scorer(arrays)
+        except UserCodeError as error:
+            raise UserCodeError(f"{error} {where}") from error.__cause__
+        yield from scores
+
+
+def score_items(
+    model: Model,
+    items: Sequence[Item],
+    corruptions: Sequence[Corruption] = (),
+    sampling: Sampling = Sampling(),
+    draw: int = 0,
+) -> np.ndarray:
+    """The model's scores (objects, scores), after one draw of all of `corruptions` together."""
+
+    def tensors(item: Item) -> tuple[Item, Encoded]:
+        if not corruptions:
+            return item, clean_tensors(item, model.encoding, sampling.seed)
+        cloud = apply_all(corruptions, load_cloud(item), item.key, sampling.seed, draw)
+        return item, encoded(item, cloud, model.encoding, sampling.seed, draw)
+
+    return np.array(list(_stream(model, run_jobs(tensors, items, ahead=sampling.batch_size), sampling.batch_size)))
+
+
+def require_numbers(model: Model, scores: np.ndarray) -> np.ndarray:
+    """The greatest of scores that are NaN would be the first class's."""
+    require(np.isfinite(scores).all(), f"{model.name} gives scores that are not numbers")
+    return scores
+
+
+def corrupted_labels(
+    model: Model, items: Sequence[Item], corruptions: Sequence[Corruption], sampling: Sampling
+) -> Iterator[np.ndarray]:
+    """For each object in turn, the predicted labels (corruptions, draws)."""
+    draws, seed = sampling.draws, sampling.seed
+
+    def variants(item: Item) -> list[tuple[Item, Encoded]]:
+        cloud = load_cloud(item)
+        return [
+            (item, encoded(item, damaged, model.encoding, seed, draw))
+            for draw in range(draws)
+            for damaged in apply_each(corruptions, cloud, item.key, seed, draw)
+        ]
+
+    each = 4 * sum(map(math.prod, model.encoding.shapes.values())) * len(corruptions) * draws
+    ahead = min(cores(), _BYTES_AHEAD // (each + 1)) + 1
+    rows = _stream(model, chain.from_iterable(run_jobs(variants, items, ahead=ahead)), sampling.batch_size)
+    for _ in items:
+        scores = require_numbers(model, np.array(list(islice(rows, len(corruptions) * draws))))
+        yield scores[:, : len(model.classes)].argmax(axis=1).reshape(draws, len(corruptions)).T
