@@ -109,7 +109,7 @@ class Result(Settings, frozen=True):
 
 def brief(evaluation: Evaluation) -> Evaluation:
     """Without paths, and without the lists that no table needs."""
-    return evaluation.replace(data="", objects=(), scores=(), contents=())
+    return evaluation.replace(data="", paths=(), other_paths=(), objects=(), scores=(), contents=())
 
 
 def published_plan(recipe: Recipe, data: Path, **options: Any) -> Plan:

@@ -11,16 +11,18 @@ from typing import Any
 from voxproof import usercode
 from voxproof.corrupt import Corruption, parse_corruptions
 from voxproof.feed.checks import checked
-from voxproof.feed.data import Corpus, Data, Location, as_paths
+from voxproof.feed.data import Corpus, Data, Location, as_paths, in_memory
 from voxproof.feed.settings import Sources, as_corruptions
 from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
 from voxproof.inference.model import BATCH_SIZE, Model, load_model
+from voxproof.io import Dataset
 from voxproof.progress import log
 from voxproof.runs.run import Run
 from voxproof.seeding import digest
 from voxproof.settings import require
 from voxproof.study import modelnet_c
+from voxproof.study.identity import objects_digest
 from voxproof.study.measuring import measure, measure_stored
 from voxproof.study.own_models import own_model
 from voxproof.study.results import Evaluation
@@ -76,7 +78,7 @@ def _on_corpus(
         log.info("%s does not know %s, which count in no accuracy", model.name, ", ".join(lacking))
     model.require_units(all(facts.metres is not None for _, facts in fresh))
     return measure(model, [item for item, _ in fresh], corruptions, sampling).replace(
-        data=str(where), contents=contents
+        data=str(where), contents=contents, fingerprint=objects_digest(fresh)
     )
 
 
@@ -163,6 +165,9 @@ def evaluate(
             corpus = Corpus.open(sources, loaded.classes, given=data, split=split, stratified=stratified)
             result = _on_corpus(loaded, corpus, sweep, sampling, include_seen)
     result = result.replace(model=name or loaded.name, hints=sources.hints.known)
+    if not (in_memory(data) or isinstance(data, Dataset)):
+        paths, others = (tuple(str(Path(path).absolute()) for path in each) for each in (sources.paths, sources.others))
+        result = result.replace(paths=paths, other_paths=others)
     if loaded.stored:
         result = result.replace(weights=loaded.stored.identity(), iteration=loaded.run.chosen if loaded.run else None)
     if loaded.run:

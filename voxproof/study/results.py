@@ -92,6 +92,8 @@ class Evaluation(Settings, frozen=True):
         others: The objects that are none of the classes. They count in no accuracy.
         weights: A hash of the model's weights.
         hints: The units, up and floor that were given for all the objects.
+        paths: The data sets' folders or lists, and in `other_paths` those of the others. Arrays have none.
+        fingerprint: One hash of all that was scored, by which `report` sees that the data has changed.
 
     Example:
         ```
@@ -119,6 +121,9 @@ class Evaluation(Settings, frozen=True):
     others: tuple[Other, ...] = ()
     weights: str = ""
     hints: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    paths: tuple[str, ...] = ()
+    other_paths: tuple[str, ...] = ()
+    fingerprint: str = ""
 
     @property
     def accuracy(self) -> float:
