@@ -27,6 +27,7 @@ from .io import read as read
 from .io import write_cloud as write_cloud
 from .nets.builder import NetBuilder as NetBuilder
 from .nets.recipes import Recipe as Recipe
+from .nets.recipes import parts_recipe as parts_recipe
 from .nets.recipes import recipe as recipe
 from .report.page import write_report as write_report
 from .runs.run import Run as Run

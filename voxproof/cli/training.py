@@ -1,8 +1,9 @@
 """Commands that train models."""
 
+import re
 from copy import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -40,6 +41,21 @@ def _shares(texts: list[str] | None) -> list[float]:
         raise VoxproofError("--share takes a number for each --data, such as 0.7,0.3") from None
 
 
+def _with_sensor(recipe: str, size: str | None, span: str | None, **others: Any) -> Any:
+    from voxproof.nets.recipes import parts_recipe
+    from voxproof.scan.capture import SimulatedCamera
+
+    given = {name: value for name, value in others.items() if value is not None}
+    try:
+        given |= zip(("width", "height"), map(int, re.split("[xX×,]", size)), strict=True) if size else ()
+        given |= zip(("near", "far"), map(float, listed(span)), strict=True) if span else ()
+    except ValueError:
+        raise VoxproofError("write the sensor as --sensor-size 640x480 and --sensor-range 0.5,1.5") from None
+    if given and recipe != "parts":
+        raise VoxproofError("the --sensor options are for the recipe `parts`")
+    return parts_recipe(SimulatedCamera(**given)) if given else recipe
+
+
 @app.command()
 def train(
     recipe: Annotated[str, Argument(metavar="RECIPE|SOLVER", help="A recipe's name, a solver file, or FILE.py:NAME.")],
@@ -65,6 +81,14 @@ def train(
         ),
     ] = None,
     encoding: common.OwnEncoding = None,
+    sensor_size: Annotated[str | None, Option(metavar="640x480", help="parts: the depth image's pixels.")] = None,
+    sensor_fov: Annotated[float | None, Option(metavar="58", help="parts: degrees from left to right.")] = None,
+    sensor_range: Annotated[
+        str | None, Option(metavar="0.5,1.5", help="parts: how far away they are, in metres.")
+    ] = None,
+    sensor_noise: Annotated[
+        float | None, Option(metavar="1.5", help="parts: a depth's deviation at 1 m, in mm.")
+    ] = None,
     name: common.Name = None,
     engine: common.Engine = None,
     precision: common.Precision = "auto",
@@ -76,7 +100,7 @@ def train(
     with common.printing_aside():
         added = common.together(common.corruptions(None, None, "z", augment))
         run = train(
-            recipe,
+            _with_sensor(recipe, sensor_size, sensor_range, field_of_view=sensor_fov, noise=sensor_noise),
             data,
             out,
             iterations=iterations,
@@ -100,3 +124,5 @@ def train(
         print(f"{out}: trained on all {run.record.objects['train']} objects, which are too few to validate on")
     else:
         print(f"{out}: best validation accuracy {best.validation:.3f}, at iteration {best.iteration}")
+    for first, second, often in best.confused[:5]:
+        print(f"It cannot tell {first} from {second}: one is taken for the other in {often:.0%} of their cases.")

@@ -42,7 +42,7 @@ class Corruption(Settings, frozen=True, omit_defaults=True):
         chance: The share of the objects that get it.
         spread: With "uniform", each object's level is drawn from 0 to `level`. "mild" favours the low ones.
         otherwise: What the objects that do not get it get instead.
-        camera: The sensor, for a kind that simulates one that you can set.
+        camera: The sensor of "part-view".
 
     Example:
         `Corruption(kind="occlusion", level=30).apply(points, key="chair/1")`, or for training,
@@ -70,6 +70,7 @@ class Corruption(Settings, frozen=True, omit_defaults=True):
         if self.code:
             require(math.isfinite(self.level), f"the level of {self.name} must be a number, not {self.level:g}")
         else:
+            require(not self.camera or self.kind == "part-view", "only part-view takes a camera")
             require_choice("a corruption", str(self.kind), KINDS)
             limit, whole = KINDS[self.kind].limit, KINDS[self.kind].whole
             require(0 <= self.level < limit, f"{self.kind} must be at least 0 and under {limit:g}, not {self.level:g}")

@@ -12,6 +12,7 @@ from voxproof.corrupt.noise import add_mixed_noise, add_noise, add_relative_nois
 from voxproof.corrupt.occlusion import cut, occlude, thin
 from voxproof.corrupt.reshaping import primitive, warped
 from voxproof.corrupt.room import room_view
+from voxproof.corrupt.tabletop import part_view
 from voxproof.corrupt.view import mixed_view, reconstruction, sensor_view
 from voxproof.geometry.cloud import Cloud, Points
 
@@ -73,6 +74,7 @@ KINDS = {
     "yaw": Kind(pose.turn, "yaw", "random yaw", "°"),
     "tilt": Kind(pose.tilt, "tilt", "random tilt", "°"),
     "topple": Kind(pose.topple, "topple", "toppled, by least angle", "°", 180),
+    "tumble": Kind(pose.tumble, "tumble", "in any orientation", "%", 101, loses=("floor",)),
     "mirror": Kind(pose.mirror, "mirror", "mirrored", "%", 101),
     "stretch": Kind(pose.stretch, "stretch", "stretched"),
     "warp": Kind(warped, "warp", "warped", "°"),
@@ -81,6 +83,7 @@ KINDS = {
     "cluttered-view": _view(partial(sensor_view, clutter=True), "one cluttered view"),
     "mixed-view": _view(mixed_view, "one view, cluttered or not"),
     "room-view": Kind(room_view, "view", "one view in a room, by clutter", "%", 301, dense=True, on_clouds=True),
+    "part-view": Kind(part_view, "view", "one view on a table, by clutter", "%", 301, dense=True, on_clouds=True),
     "reconstruction": Kind(
         reconstruction, "view", "fused sensor views, by number", limit=100, whole=True, loses=("floor",), dense=True
     ),

@@ -4,7 +4,7 @@ import numpy as np
 
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.cloud import Points
-from voxproof.geometry.motion import rotation, transform
+from voxproof.geometry.motion import any_rotation, rotation, transform
 
 
 def _about(points: Points, matrix: np.ndarray, height: float = 0.5) -> Points:
@@ -28,6 +28,11 @@ def tilt(points: Points, degrees: float, rng: np.random.Generator) -> Points:
 def topple(points: Points, degrees: float, rng: np.random.Generator) -> Points:
     """Tip over to a random side, by `degrees` to 180."""
     return _about(points, rotation(0, rng.uniform(degrees, 180)) @ rotation(2, 90 * int(rng.integers(4))))
+
+
+def tumble(points: Points, percent: float, rng: np.random.Generator) -> Points:
+    """Turn this share of the objects to any orientation at all."""
+    return _about(points, any_rotation(rng)) if 100 * rng.random() < percent else points
 
 
 def mirror(points: Points, percent: float, rng: np.random.Generator) -> Points:

@@ -1,7 +1,7 @@
 """Voxel grids, indexed [z, y, x], with the origin at the cloud's minimum."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -150,6 +150,16 @@ class Grid(Encoding, frozen=True, tag="grid"):
         longest = max(sides) or 1.0
         leaf = np.array([(side if side and self.grid != "fixed" else longest) / self.size for side in sides])
         return (OCCUPANCIES[self.occupancy](points, low, leaf, self.size).reshape((self.size,) * 3),)
+
+    def trace(self, points: Any, metres: Any, floor: Any) -> tuple[Any, ...] | None:
+        if self.grid == "oriented" or self.occupancy == "area":
+            return None
+        offsets = points - points.min(axis=0)
+        sides = np.maximum(offsets.max(axis=0) if self.grid == "adaptive" else offsets.max(), 1e-30)
+        cells = np.minimum(np.floor(offsets * self.size / sides), self.size - 1).astype(np.int64)
+        places = (cells * self.size ** np.arange(3)).sum(axis=1)
+        counts = np.bincount(places, 0 * offsets[:, 0] + 1, self.size**3).reshape(*self.shapes["data"])
+        return (np.minimum(counts, 1) if self.occupancy == "binary" else counts / counts.max(),)
 
     def steps(self) -> list[str]:
         side = "the box's longest side" if self.grid == "fixed" else "on each axis the box's side"

@@ -18,7 +18,8 @@ _PLACES = spread_places(_SAMPLE)
 _NARROW, _WIDE = 0.22, 0.5
 _TRIMMED = _SAMPLE // 2 // 50
 _UPPER_TRIANGLE = np.array([0, 4, 8, 1, 2, 5])
-_CHANNELS, _SUMMARY = 61, 89
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
+_CHANNELS, _SUMMARY = 62, 90
 
 
 @cache
@@ -46,7 +47,7 @@ class Patches(Encoding, frozen=True, tag="patches"):
     """What `scan` and `parts` are fed: the place, slope and flatness of patches of the surface, and the object's box.
 
     Moving, turning or rescaling a cloud changes neither array, except for what its units and floor add. The arrays
-    are `patches`, (61, 1, patches), and `summary`, (89,). No random numbers are drawn.
+    are `patches`, (62, 1, patches), and `summary`, (90,). No random numbers are drawn.
 
     Args:
         patches: How many.
@@ -129,13 +130,15 @@ class Patches(Encoding, frozen=True, tag="patches"):
         patches = [3 * (own - (low + high)[:3] / 2) / sides, own, depth, places[2:] - low[3:]]
         for each, reach, share in ((wide, 8, 16), (narrow, 16, 64)):
             patches += [3 * turn @ each[:9], reach * axes @ each[9:12], np.log(share * each[12:]), 3 * each[8:9]]
-        patches.append(_turn_free(wide, narrow, places))
-        summary = [np.log(sides / sides.max()), axes[:, 2:], np.log(extents + 0.05)]
+        # The axes may be mirrored, and a left part differs from a right one only in that.
+        hand = (axes[:1] * (axes[1, _NEXT] * axes[2, _LAST] - axes[1, _LAST] * axes[2, _NEXT])).sum(1, keepdims=True)
+        patches += [_turn_free(wide, narrow, places), hand * own[:1]]
+        summary = [np.log(sides / sides.max()), axes[:, 2:], np.log(extents + 0.05), hand]
 
         sized = (metres > 0).astype(np.float32) * (self.units != "ignored")
-        floored = (floor == floor).astype(np.float32) * self.floor
+        floored = (~np.isnan(floor)).astype(np.float32) * self.floor
         scale, ones = radius * np.where(metres > 0, metres / self.size, 1 / radius), 0 * depth + 1
-        lift = (centre[2:] - np.where(floor == floor, floor, np.float32(0))) / radius
+        lift = (centre[2:] - np.where(np.isnan(floor), np.float32(0), floor)) / radius
         heights, top, bottom = places[2:] + lift, high[3:] + lift, low[3:] + lift
         levels, lengths = _bins(heights * scale, 0, 1.5, 13), np.log(extents * scale + 0.03)
         relative = np.minimum(np.maximum(heights / np.maximum(top, 0.3), -1), 1)

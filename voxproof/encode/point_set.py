@@ -1,10 +1,11 @@
 """A fixed number of points in the unit sphere, as PointNet takes them."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from voxproof.encode.base import Encoding, Tensor
+from voxproof.encode.surface import spread_places
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
 from voxproof.geometry.unit_sphere import centroid, in_unit_sphere
@@ -40,6 +41,12 @@ class PointSet(Encoding, frozen=True, tag="points"):
         sample = subsample(points, self.points, rng)
         fitted = in_unit_sphere(sample, centroid(sample), self.points)
         return (fitted.T.astype(np.float32, order="C")[:, None, :],)
+
+    def trace(self, points: Any, metres: Any, floor: Any) -> tuple[Any, ...]:
+        sample = points.at_most(spread_places(self.points))
+        sample = sample - sample.mean(axis=0)
+        sample = sample / np.sqrt(np.maximum((sample * sample).sum(axis=1).max(), 1e-30))
+        return (sample.at_places(np.arange(self.points) / self.points).T[:, None],)
 
     def steps(self) -> list[str]:
         return [

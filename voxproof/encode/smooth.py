@@ -1,10 +1,14 @@
 """A grid for real scans. Each point is spread over its eight nearest cells, in a box that outliers cannot stretch."""
 
+from itertools import product
+from typing import Any
+
 import numpy as np
 
 from voxproof.encode.base import Tensor
 from voxproof.encode.sampled import SampledGrid
 from voxproof.encode.squaring import SQUARING_STEPS, squared
+from voxproof.encode.surface import spread_places
 from voxproof.geometry.bounds import inner_bounds
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
@@ -65,6 +69,22 @@ class Smooth(SampledGrid, frozen=True, tag="smooth"):
         weights = spread(sample, (low + high - sides) / 2, sides / self.size, self.size)
         weights *= np.float32(GAIN * self.size**2 / len(sample))
         return np.log1p(weights, out=weights)[None], np.log(sides / sides.max()).astype(np.float32)
+
+    def trace(self, points: Any, metres: Any, floor: Any) -> tuple[Any, ...] | None:
+        if self.square:
+            return None
+        sample, size = points.at_most(spread_places(self.points)), self.size
+        count, ordered = sample.rows().astype(np.float32), np.sort(sample, axis=0)
+        skipped = np.floor(count * TRIM).astype(np.int64)[None]
+        low, high = ordered[skipped], ordered[-1 - skipped]
+        sides = high - low + self.margin * np.maximum((high - low).max(), 1e-30)
+        places = (sample - (low + high - sides) / 2) * size / sides - 0.5
+        cells = np.floor(places)[None] + np.array(list(product((0, 1), repeat=3)), np.float32)[:, None]
+        shares = (1 - np.abs(places - cells)) * ((cells > -1) & (cells < size)).astype(np.float32)
+        flat = (np.minimum(np.maximum(cells, 0), size - 1).astype(np.int64) * size ** np.arange(3)).sum(axis=2)
+        weights = (shares[:, :, 0] * shares[:, :, 1] * shares[:, :, 2]).flattened()
+        sums = np.bincount(flat.flattened(), weights, size**3).reshape(*self.shapes["data"])
+        return np.log(1 + sums * (GAIN * size**2) / count), np.log(sides / sides.max())[0]
 
     def steps(self) -> list[str]:
         return [

@@ -28,6 +28,7 @@ from voxproof.settings import require
 type Batch = tuple[Tensor, ...]
 
 KEPT_BYTES = 1 << 30
+_REUSE_WINDOW = 4096
 OTHER_SHARE = 0.2
 OUTLIER_SHARE = 0.12
 
@@ -74,6 +75,8 @@ class BatchSource:
         self._kept: dict[Item, Cloud] = {}
         self._kept_bytes = 0
         self._order = lru_cache(4)(self._epoch_order)
+        self._made = lru_cache(2 * _REUSE_WINDOW)(self._example)
+        self._shuffled = lru_cache(2)(lambda turn: generator("reuse", feed.seed, turn).permutation(_REUSE_WINDOW))
 
     def __len__(self) -> int:
         """The objects in an epoch."""
@@ -107,6 +110,13 @@ class BatchSource:
             cloud = replace(cloud, points=points)
         return encode_item(item, cloud, feed.encoding, rng), label, donor.item.label, share
 
+    def _reused(self, position: int) -> tuple[tuple[Tensor, ...], int, int, float]:
+        """Examples are made a window at a time, and each window is gone through `reuse` times, in a new order."""
+        if self.feed.reuse == 1:
+            return self._example(position)
+        turn, place = divmod(position, _REUSE_WINDOW)
+        return self._made(turn // self.feed.reuse * _REUSE_WINDOW + int(self._shuffled(turn)[place]))
+
     def _load(self, item: Item) -> Cloud:
         if cloud := self._kept.get(item):
             return cloud
@@ -132,7 +142,7 @@ class BatchSource:
         if feed.soft_targets:
             arrays[-1][:] = feed.label_smoothing / feed.outputs
         for row in range(rows):
-            tensors, label, other, share = self._example(number * feed.batch_size + rank * rows + row)
+            tensors, label, other, share = self._reused(number * feed.batch_size + rank * rows + row)
             for array, tensor in zip(arrays, tensors, strict=False):
                 array[row] = tensor
             arrays[inputs][row] = label % feed.outputs  # "None of these" is the last score.

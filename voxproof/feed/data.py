@@ -13,8 +13,10 @@ import numpy as np
 from voxproof.errors import errors_about
 from voxproof.feed.settings import Sources
 from voxproof.geometry.cloud import Hints
-from voxproof.io import Dataset, Item, index
+from voxproof.io import Dataset, Item, find_files, index
 from voxproof.io.dataset import class_order, index_unlabelled
+from voxproof.io.files import AMBIGUOUS_SUFFIXES
+from voxproof.io.tree import normal_name
 from voxproof.scan.loading import as_cloud
 from voxproof.settings import require
 
@@ -60,6 +62,23 @@ def _from_arrays(clouds: Any, labels: Any, classes: Sequence[str] | None, split:
             )
     train, validation, test = (tuple(items) if name == split else () for name in ("train", "validation", "test"))
     return Dataset(Path(IN_MEMORY), known, train, validation, test, own_test=True)
+
+
+def parts_in(folder: Location, classes: Sequence[str] | None = None) -> Dataset | None:
+    """A folder with one file for each class, named after it, as a set with only a training split. Else None.
+
+    With `classes`, it counts as that only if one of its files is named after one of them.
+    """
+    files = find_files(folder) if Path(folder).is_dir() else []
+    files = [path for path in files if path.suffix.lower() not in AMBIGUOUS_SUFFIXES]
+    names = [normal_name(path.stem) for path in files]
+    known = tuple(classes or class_order(names))
+    places = {name.casefold(): label for label, name in enumerate(known)}
+    if any(path.parent != Path(folder) for path in files) or not any(name.casefold() in places for name in names):
+        return None
+    pairs = zip(files, names, strict=True)
+    items = (Item(path, path.name, places.get(name.casefold(), -1), path.name, class_name=name) for path, name in pairs)
+    return Dataset(Path(folder), known, tuple(items), (), (), True, True)
 
 
 def _with_hints(dataset: Dataset, hints: Hints) -> Dataset:

@@ -24,6 +24,7 @@ _PASSED_ON = (
     "scan_augment",
     "outliers",
     "detail",
+    "reuse",
 )
 
 
@@ -62,6 +63,7 @@ class _Keys(Settings, frozen=True):
     unknown: bool = False
     outliers: tuple[Corruption, ...] = ()
     detail: int = 0
+    reuse: int = 1
     other: tuple[str, ...] = ()
     share: tuple[float, ...] = ()
     units: str | None = None

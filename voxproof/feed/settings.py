@@ -60,6 +60,7 @@ class Feed:
         unknown: Whether the net has one more score, for "none of these".
         outliers: Changes that make an object none of the classes. They stand in where no other objects are given.
         detail: A dense cloud is first thinned to one point in each of this many cells along its longest side.
+        reuse: Each augmented example goes into this many batches, which saves time where the net is quick.
         batch_size: Objects in a batch.
         sources: The data. It, `num_classes`, `split` and `seed` are filled in by `train`.
 
@@ -83,6 +84,7 @@ class Feed:
     unknown: bool = False
     outliers: Sequence[Corruption] = ()
     detail: int = 0
+    reuse: int = 1
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "encoding", as_encoding(self.encoding))
@@ -94,6 +96,7 @@ class Feed:
         for name in ("mix", "label_smoothing"):
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to under 1, not {getattr(self, name)}")
         require(0 <= self.detail <= 4096, f"detail must be from 0 to 4096, not {self.detail}")
+        require(self.reuse >= 1, f"reuse must be at least 1, not {self.reuse}")
         require(0 <= self.balance <= 1, f"balance must be from 0 to 1, not {self.balance}")
         require(self.unknown or not (self.outliers or self.sources.others), 'other objects need "unknown": true')
 

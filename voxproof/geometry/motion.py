@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxproof.geometry.cloud import Points
-from voxproof.geometry.up import turn_to_z
+from voxproof.geometry.up import quaternion_matrix, turn_to_z
 from voxproof.jit import kernel
 
 
@@ -14,9 +14,14 @@ def rotation(axis: int, degrees: float) -> NDArray[np.float64]:
     """The matrix that turns counter-clockwise about axis 0, 1 or 2."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     a, b = (axis + 1) % 3, (axis + 2) % 3
-    matrix = np.eye(3)
-    matrix[a, a], matrix[a, b], matrix[b, a], matrix[b, b] = cos, -sin, sin, cos
+    matrix = np.zeros((3, 3))
+    matrix[axis, axis], matrix[a, a], matrix[a, b], matrix[b, a], matrix[b, b] = 1, cos, -sin, sin, cos
     return matrix
+
+
+def any_rotation(rng: np.random.Generator) -> NDArray[np.float64]:
+    """Every orientation is as likely as any other."""
+    return quaternion_matrix(rng.standard_normal(4).tolist())
 
 
 @kernel

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from voxproof.encode import OwnEncoding
 from voxproof.inference.card import card
+from voxproof.inference.vectors import write_test_vectors
 from voxproof.io.atomic import atomic
 from voxproof.io.stored import checksum
 from voxproof.nets import graph, schema
 from voxproof.nets.onnx_graph import to_onnx
+from voxproof.nets.points_graph import points_onnx
 from voxproof.nets.portable import portable
 from voxproof.nets.weights import read_weights, write_weights
 from voxproof.owncode import CODE_FOLDER
-from voxproof.runs.models import FORMAT, ModelDescription, StoredModel, find_model
+from voxproof.runs.models import FORMAT, POINTS_MODEL, ModelDescription, StoredModel, find_model
 from voxproof.runs.run import SEEN
 from voxproof.settings import require
 
@@ -29,6 +31,11 @@ Preprocessing, of one object's finite points with z up
 {steps}
 
 voxproof.load_model(folder{units}).encoding.encode(points, numpy.random.default_rng(0)) does this in Python.
+"""
+_POINTS = """
+points.onnx has that preprocessing inside it, and the same outputs. Its input "points" is float32 (N, 3), with z up.
+Where it has the optional inputs "metres" and "floor", they are the metres in one unit and the floor's z, as scalars.
+test/ holds clouds as text, and expected.json what points.onnx must answer for each.
 """
 _UNKNOWN = '\nIts output "unknown" is the probability that the object is none of them.'
 
@@ -82,16 +89,21 @@ def export(
             shape.dim[0] = 1
     every = read_weights(stored.verified(stored.weights))
     weights = {layer.name: every[layer.name] for layer in deploy.layer if layer.name in every}
+    whole = points_onnx(stored.encoding, deploy, weights)
     own_card = stored.exported and (stored.folder / CARD).exists()
     texts = {
         "deploy.prototxt": schema.to_text(portable(deploy)),
-        "README.txt": _readme(name, stored, deploy),
+        "README.txt": _readme(name, stored, deploy) + _POINTS * bool(whole),
         CARD: (stored.folder / CARD).read_text("utf-8") if own_card else card(name, stored, deploy),
+        "classes.txt": "".join(f"{each}\n" for each in stored.classes),
         SEEN: "".join(f"{each}\n" for each in sorted(stored.seen())),
     }
     with atomic(out) as folder:
         folder.mkdir()
         (folder / "model.onnx").write_bytes(to_onnx(deploy, weights))
+        if whole:
+            (folder / POINTS_MODEL).write_bytes(whole)
+            write_test_vectors(folder, stored.encoding)
         write_weights(folder / "weights.caffemodel", weights, deploy)
         for file, text in texts.items():
             (folder / file).write_text(text, encoding="utf-8")

@@ -1,6 +1,6 @@
 """A deploy net and its weights as an ONNX model. It needs neither engine."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +15,7 @@ from voxproof.settings import require
 _OPSET, _IR_VERSION = 17, 8
 
 
-class _Writer:
+class Writer:
     """ONNX values are assigned once, so `values` maps each blob to the last one written under its name."""
 
     def __init__(self) -> None:
@@ -24,10 +24,11 @@ class _Writer:
         self.values: dict[str, str] = {}
         self.shapes: dict[str, shapes.Shape] = {}
 
-    def constant(self, value: Any, dtype: type = np.float32) -> str:
+    def constant(self, value: Any, dtype: Any = np.float32, name: str = "") -> str:
         from onnx import numpy_helper
 
-        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), f"constant {len(self.constants)}"))
+        name = name or f"constant {len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return self.constants[-1].name
 
     def node(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
@@ -43,7 +44,7 @@ class _Writer:
 class _Site:
     """A layer, with its bottoms' values and shapes, its top's shape and its weights."""
 
-    def __init__(self, out: _Writer, layer: Message, blobs: Sequence[np.ndarray]) -> None:
+    def __init__(self, out: Writer, layer: Message, blobs: Sequence[np.ndarray]) -> None:
         self.out, self.layer, self.blobs = out, layer, blobs
         self.values, self.shapes = [out.values[name] for name in layer.bottom], [out.shapes[n] for n in layer.bottom]
         traced = shapes.trace(layer, out.shapes)
@@ -160,7 +161,7 @@ def _reduction(site: _Site) -> str:
     return out.node("Mul", reduced, out.constant(param.coeff))
 
 
-def _slices(out: _Writer, layer: Message) -> list[str]:
+def _slices(out: Writer, layer: Message) -> list[str]:
     shapes.trace(layer, out.shapes)
     axis, whole = layer.slice_param.axis, out.values[layer.bottom[0]]
     cuts = np.cumsum([0, *(out.shapes[top][axis] for top in layer.top)])
@@ -200,32 +201,43 @@ _LAYERS: dict[str, Callable[[_Site], str]] = {
 }
 
 
-def to_onnx(deploy: Message, weights: Weights) -> bytes:
-    """The model takes any batch size. A layer type with no counterpart here is refused by name."""
-    from onnx import TensorProto, helper
-
-    out = _Writer()
+def write_net(out: Writer, deploy: Message, weights: Weights, inputs: Sequence[str]) -> dict[str, shapes.Shape]:
+    """Add the net's layers, fed by the values `inputs`. Returns each output's shape, by its name."""
     for layer in plain(deploy).layer:
         if layer.type == "Input":
             shapes.trace(layer, out.shapes)
-            out.values |= {top: top for top in layer.top}
-            inputs = [(top, out.shapes[top]) for top in layer.top]
+            out.values |= dict(zip(layer.top, inputs, strict=True))
         elif layer.type == "Slice":
             out.values |= dict(zip(layer.top, _slices(out, layer), strict=True))
         elif layer.type != "Silence":
             exportable = layer.type in _LAYERS and len(layer.top) == 1
             require(exportable, f"layer {layer.name!r}: this {layer.type} layer cannot be exported to ONNX")
             out.values[layer.top[0]] = _LAYERS[layer.type](_Site(out, layer, weights.get(layer.name, ())))
-    outputs = [(name, out.shapes[name][:2]) for name in graph.output_names(deploy)]
-    for name, _ in outputs:
+    for name in graph.output_names(deploy):
         out.node("Flatten", out.values[name], output=name, axis=1)
-    described = [
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape[1:]])
-        for name, shape in (*inputs, *outputs)
-    ]
-    ends = described[: len(inputs)], described[len(inputs) :]
-    body = helper.make_graph(out.nodes, deploy.name or "net", *ends, out.constants)
-    opsets = [helper.make_opsetid("", _OPSET)]
-    return helper.make_model(
-        body, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="voxproof"
-    ).SerializeToString()
+    return {name: out.shapes[name][:2] for name in graph.output_names(deploy)}
+
+
+def serialised(
+    out: Writer, name: str, inputs: Mapping[str, Sequence[Any]], outputs: Mapping[str, Sequence[Any]]
+) -> bytes:
+    """The model, with float32 inputs and outputs of these shapes."""
+    from onnx import TensorProto, helper
+
+    ends = (
+        [helper.make_tensor_value_info(k, TensorProto.FLOAT, v) for k, v in each.items()] for each in (inputs, outputs)
+    )
+    body, opsets = helper.make_graph(out.nodes, name or "net", *ends, out.constants), [helper.make_opsetid("", _OPSET)]
+    model = helper.make_model(body, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="voxproof")
+    return model.SerializeToString()
+
+
+def to_onnx(deploy: Message, weights: Weights) -> bytes:
+    """The model takes any batch size. A layer type with no counterpart here is refused by name."""
+    out, names = Writer(), graph.input_names(deploy)
+    outputs = write_net(out, deploy, weights, names)
+    ends = (
+        {name: ["batch", *out.shapes[name][1:]] for name in names},
+        {k: ["batch", v[1]] for k, v in outputs.items()},
+    )
+    return serialised(out, deploy.name, *ends)

@@ -18,6 +18,7 @@ from voxproof.nets.builder import NetBuilder
 from voxproof.nets.patch_net import patch_net
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.schema import Message, SolverParameter
+from voxproof.scan.capture import SimulatedCamera
 from voxproof.settings import require
 
 
@@ -136,6 +137,22 @@ _ROBUST = Feed(encoding=Smooth(points=8192), augment=_DAMAGE(), mix=0.4, balance
 # Clean objects cannot tell its snapshots apart.
 _DAMAGED = {"corruptions": parse_corruptions([20], ["15%"], "xyz")}
 _UNDAMAGED = _ROBUST.replace(augment=augmentation(mirror=True, stretch=0.4, warp=10), mix=0.5, balance=0.3)
+
+
+def parts_recipe(camera: SimulatedCamera | None = None) -> Recipe:
+    """The recipe `parts`, which learns from one CAD file a class, for your own sensor.
+
+    Args:
+        camera: The sensor's resolution, range and noise. By default, the first Kinect's.
+
+    Example:
+        `train(parts_recipe(SimulatedCamera(near=0.3, far=0.6)), "cad", "runs/parts", units="mm")`
+    """
+    summary = "A patch net for known parts in any pose, from one CAD file a class"
+    feed, validation = sensing.parts_feed(camera), sensing.parts_validation(camera)
+    return Recipe("parts", feed, patch_net, 10_000, sensing.SCHEDULE, 2_500, validation, summary)
+
+
 PAPER_CELLS = (
     *(f"{grid}-density-{size}" for grid in ("fixed", "adaptive") for size in (32, 48, 64)),
     "adaptive-binary-32",
@@ -162,6 +179,7 @@ RECIPES = {
             "scan", sensing.SCAN, patch_net, 20_000, sensing.SCHEDULE, 2_500, sensing.SCAN_VALIDATION,
             "A patch net for one object from a depth sensor, from CAD models, real scans or both",
         ),
+        parts_recipe(),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
     )
 }  # fmt: skip

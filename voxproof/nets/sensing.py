@@ -1,11 +1,13 @@
 """What the recipes for real sensors are fed."""
 
 from functools import partial
+from typing import Any
 
 from voxproof.corrupt import Corruption
 from voxproof.encode import Patches
 from voxproof.feed.settings import Feed
 from voxproof.nets import solvers
+from voxproof.scan.capture import SimulatedCamera
 
 SCHEDULE = partial(solvers.decaying_adam, rate=3e-3, decay=1e-4)
 
@@ -24,6 +26,7 @@ _STRANGE = Corruption(
 SCAN = Feed(
     encoding=Patches(drawn=64),
     detail=72,
+    reuse=4,
     augment=(_MIRROR, Corruption("stretch", 0.15), _AS_SENSED, *_FRAGMENT, *_ROUGHEN, *_FORGET),
     scan_augment=(
         *(_MIRROR, _ANY_HEADING, Corruption("stretch", 0.15), *_FRAGMENT),
@@ -35,3 +38,28 @@ SCAN = Feed(
     outliers=(_STRANGE,),
 )
 SCAN_VALIDATION = {"corruptions": (Corruption("room-view", 100), *_FORGET)}
+
+
+_ANOTHER_PART = Corruption("primitive", 4, 0.4, otherwise=(Corruption("warp", 70), Corruption("stretch", 0.6, 0.5)))
+
+
+def parts_feed(camera: SimulatedCamera | None = None) -> Feed:
+    """A few parts stay whole, so that a CAD file is known too. Nothing is mirrored or resized."""
+    view = Corruption("part-view", 60, 0.97, "uniform", camera=camera)
+    # A cloud may come in the camera's own frame, with no word of where up is.
+    augment = (view, Corruption("tilt", 5), Corruption("tumble", 35), Corruption("stretch", 0.015), *_ROUGHEN)
+    encoding = Patches(drawn=64, units="required", floor=False)
+    return Feed(
+        encoding=encoding,
+        detail=72,
+        reuse=3,
+        augment=augment,
+        label_smoothing=0.05,
+        unknown=True,
+        outliers=(_ANOTHER_PART,),
+    )
+
+
+def parts_validation(camera: SimulatedCamera | None = None) -> dict[str, Any]:
+    """New views of the very parts, since there are no others."""
+    return {"split": "train", "corruptions": (Corruption("part-view", 20, camera=camera),)}

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from voxproof import cache
+from voxproof.corrupt import Corruption
 from voxproof.encode import Encoding, StoredEncoding
 from voxproof.errors import errors_about
 from voxproof.feed.checks import all_hashes, survey
@@ -26,6 +27,7 @@ from voxproof.runs.run import SEEN, Run
 from voxproof.settings import Settings, require
 
 FORMAT = 2
+POINTS_MODEL = "points.onnx"
 SHIPPED = Path(__file__).parents[1] / "models"
 _WEIGHT_SUFFIXES = (".caffemodel", ".caffemodel.h5")
 
@@ -51,6 +53,7 @@ class StoredModel:
         seen: Gives the hashes of the objects that it was trained or validated on.
         stratified: How its data's held-out splits were chosen (see `index`).
         sources: Its training data, where that is known.
+        corruptions: What it was validated under.
     """
 
     name: str
@@ -64,6 +67,7 @@ class StoredModel:
     stratified: bool
     sources: Sources | None = None
     run: Run | None = None
+    corruptions: Sequence[Corruption] = ()
 
     @property
     def exported(self) -> bool:
@@ -120,7 +124,9 @@ def _of_run(run: Run) -> StoredModel:
     _, trained, tested = _feeds(net)
     files = (folder, net, run.weights, record.checksums, partial(_listed, folder))
     name = record.name or record.recipe
-    return StoredModel(name, record.classes, tested.encoding, *files, record.stratified, trained.sources, run)
+    return StoredModel(
+        name, record.classes, tested.encoding, *files, record.stratified, trained.sources, run, tested.corruptions
+    )
 
 
 def _of_export(folder: Path) -> StoredModel:

@@ -20,7 +20,7 @@ class Checkpoint(Settings, frozen=True):
     """One validation. `loss` is the mean since the one before, and `train` is the accuracy on a sample.
 
     `validation` is None where there are too few objects to hold any out. `temperature` and `novelty` calibrate this
-    iteration's weights.
+    iteration's weights. `confused` has the pairs of classes that validation often took for each other, and how often.
     """
 
     iteration: int
@@ -32,6 +32,7 @@ class Checkpoint(Settings, frozen=True):
     waited_seconds: float
     temperature: float = 1
     novelty: Novelty | None = None
+    confused: tuple[tuple[str, str, float], ...] = ()
 
 
 class Progress(Settings, frozen=True):

@@ -226,8 +226,9 @@ def capture(
     # Sensors and scenes differ, so each effect has a strength of its own, from 0 up.
     jitter, rough, coarse, joined, smeared = rng.random(5) * (1, 4, 3, 0.1 * clutter, 0.06 * clutter)
     waves = rng.standard_normal((rows // _WAVE_PIXELS + 2, columns // _WAVE_PIXELS + 2)) * (noise * rough)
-    image = _blurred(image, pixel, joined * low[2], waves, smeared * low[2])
+    extent = low[2] * min(1, 2.5 * sides.max())  # So that a small part is not blurred away.
+    image = _blurred(image, pixel, joined * extent, waves, smeared * extent)
     draws = rng.random((4, min(math.ceil(filled), _MOST_POINTS)))
     rng.standard_normal(out=draws[3])
-    effects = np.array([pixel, joined * low[2], noise * (0.3 + jitter), noise * coarse * low[2] ** 2])
+    effects = np.array([pixel, joined * extent, noise * (0.3 + jitter), noise * coarse * low[2] ** 2])
     return transform(_sampled(image, pixels, draws, corner, effects), axes.T, np.zeros(3), eye), filled

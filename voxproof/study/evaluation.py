@@ -11,7 +11,7 @@ from typing import Any
 from voxproof import usercode
 from voxproof.corrupt import Corruption, parse_corruptions
 from voxproof.feed.checks import checked
-from voxproof.feed.data import Corpus, Data, Location, as_paths, in_memory
+from voxproof.feed.data import Corpus, Data, Location, as_paths, in_memory, parts_in
 from voxproof.feed.settings import Sources, as_corruptions
 from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
@@ -80,6 +80,13 @@ def _on_corpus(
     return measure(model, [item for item, _ in fresh], corruptions, sampling).replace(
         data=str(where), contents=contents, fingerprint=objects_digest(fresh)
     )
+
+
+def _views_of_parts(model: Model) -> tuple[Corruption, ...]:
+    """Through the sensor that it was trained for, where that is known."""
+    steps = model.stored.corruptions if model.stored else ()
+    camera = next((each.camera for each in steps if each.camera), None)
+    return tuple(Corruption("part-view", clutter, camera=camera) for clutter in (0, 20, 60))
 
 
 def _keep_in_run(result: Evaluation, run: Run) -> None:
@@ -162,6 +169,10 @@ def evaluate(
             result = _on_suite(loaded, suite, sweep, sampling)
         else:
             stratified = bool(loaded.stored and loaded.stored.stratified)
+            if len(sources.paths) == 1 and (parts := parts_in(sources.paths[0], loaded.classes)):
+                # One file for each class: whoever gives those asks about new views of the very parts.
+                data, sampling, include_seen = parts, replace(sampling, split="all"), True
+                sweep = _views_of_parts(loaded) if sweep == DEFAULT_SWEEP else sweep
             corpus = Corpus.open(sources, loaded.classes, given=data, split=split, stratified=stratified)
             result = _on_corpus(loaded, corpus, sweep, sampling, include_seen)
     result = result.replace(model=name or loaded.name, hints=sources.hints.known)

@@ -52,15 +52,14 @@ def score_items(
     items: Sequence[Item],
     corruptions: Sequence[Corruption] = (),
     sampling: Sampling = Sampling(),
-    draw: int = 0,
 ) -> np.ndarray:
     """The model's scores (objects, scores), after one draw of all of `corruptions` together."""
 
     def tensors(item: Item) -> tuple[Item, Encoded]:
         if not corruptions:
             return item, clean_tensors(item, model.encoding, sampling.seed)
-        cloud = apply_all(corruptions, load_cloud(item), item.key, sampling.seed, draw)
-        return item, encoded(item, cloud, model.encoding, sampling.seed, draw)
+        cloud = apply_all(corruptions, load_cloud(item), item.key, sampling.seed)
+        return item, encoded(item, cloud, model.encoding, sampling.seed)
 
     return np.array(list(_stream(model, run_jobs(tensors, items, ahead=sampling.batch_size), sampling.batch_size)))
 

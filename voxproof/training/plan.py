@@ -12,7 +12,7 @@ from voxproof.engines.base import Engine
 from voxproof.errors import errors_about
 from voxproof.feed import param_str
 from voxproof.feed.checks import checked
-from voxproof.feed.data import IN_MEMORY, Corpus
+from voxproof.feed.data import IN_MEMORY, Corpus, parts_in
 from voxproof.feed.settings import Feed, Sources
 from voxproof.nets import graph
 from voxproof.nets.portable import plain
@@ -86,6 +86,11 @@ def resolve(what: str | Path | Recipe, engine: Engine) -> Recipe | NetFiles:
     return recipe(str(what))
 
 
+def _validates_on_views(tested: Feed) -> bool:
+    """Whether the classes are the training objects themselves, so that new views of those are what is not yet seen."""
+    return tested.split == "train" and any(each.kind == "part-view" for each in tested.corruptions)
+
+
 def _file_feeds(files: NetFiles, options: Options) -> tuple[Feed, Feed]:
     with errors_about(files.net_path):
         graph.data_layers(files.net)
@@ -98,6 +103,8 @@ def _file_feeds(files: NetFiles, options: Options) -> tuple[Feed, Feed]:
         feed.replace(encoding=OwnEncoding.of(feed.encoding.code)) if isinstance(feed.encoding, OwnEncoding) else feed
         for feed in feeds
     )
+    if _validates_on_views(tested):
+        return trained, tested
     if tested.split != "validation" or not (options.sources.paths or tested.sources == trained.sources):
         log.warning("Snapshots are chosen on the training data's validation split, not on the TEST layer's objects")
     return trained, tested.replace(split="validation")
@@ -143,9 +150,13 @@ def make_plan(what: Recipe | NetFiles, options: Options) -> Plan:
     sources = _sources(feed.sources, options.sources)
     start = options.start_from
     parent = start if start is None or isinstance(start, StoredModel) else find_model(start)
-    corpus = Corpus.open(sources, given=options.given, stratified=options.as_published)
+    on_views = _validates_on_views(tested or feed.for_validation().replace(**getattr(what, "validation", {})))
+    parts = parts_in(sources.paths[0]) if on_views and len(sources.paths) == 1 else None
+    corpus = Corpus.open(sources, given=parts or options.given, stratified=options.as_published)
     if not options.as_published:
-        corpus = arranged(corpus, parent.seen() if parent else set(), bool(parent) or len(sources.paths) > 1)
+        corpus = arranged(
+            corpus, parent.seen() if parent else set(), bool(parent) or on_views or len(sources.paths) > 1
+        )
     classes, objects = len(corpus.classes), len(corpus.split("train"))
     require(any(part.train for part in corpus.parts), f"{sources} has no object to train on")
     fits = isinstance(what, Recipe) or feed.unknown or not sources.others

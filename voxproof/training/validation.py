@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from copy import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,13 @@ from voxproof.seeding import generator
 from voxproof.settings import require
 from voxproof.study import metrics
 from voxproof.study.measuring import from_scores
+from voxproof.study.results import Evaluation
 from voxproof.study.scoring import score_items
 from voxproof.training.novelty import fit_novelty
 from voxproof.training.plan import Plan
 
 TRAIN_SAMPLE = 256
+CONFUSED_SHARE = 0.1
 # Damaged objects are drawn again until there are this many, which steadies the calibration.
 _WANTED_SCORES, _MOST_DRAWS = 1000, 3
 
@@ -30,9 +33,23 @@ class _Group(NamedTuple):
     corruptions: Sequence[Corruption]
 
 
+def _repeated(group: _Group, draws: int) -> _Group:
+    """Further copies of each object have other keys, and so other random numbers than any evaluation's."""
+    copies = [replace(item, key=f"{item.key} {draw}") for draw in range(1, draws) for item in group.items]
+    return _Group([*group.items, *copies], group.corruptions)
+
+
 def _enough(count: int, classes: int) -> bool:
     """Whether this many validation objects can choose a checkpoint and calibrate it."""
     return count >= max(20, 2 * classes)
+
+
+def _confused(evaluation: Evaluation) -> tuple[tuple[str, str, float], ...]:
+    counts, names = evaluation.confusion, evaluation.classes
+    totals = counts.sum(axis=1)
+    shares = np.triu(counts + counts.T, 1) / np.maximum(totals[:, None] + totals, 1)
+    pairs = [(names[a], names[b], round(float(shares[a, b]), 3)) for a, b in np.argwhere(shares >= CONFUSED_SHARE)]
+    return tuple(sorted(pairs, key=lambda pair: -pair[2]))
 
 
 class Validator:
@@ -60,11 +77,11 @@ class Validator:
             picks = generator("train sample").permutation(len(items))[: TRAIN_SAMPLE // len(judges)]
             self._groups["train"][number] = _Group([items[pick] for pick in picks], damage)
         self.objects = sum(item.label >= 0 for group in self._groups["validation"] for item in group.items)
-        self._draws = 1
         if tested.corruptions and self.objects and not plan.options.as_published:
             most = _WANTED_SCORES if tested.split == "train" else _MOST_DRAWS  # Each view of a part is a new object.
-            self._draws = min(max(_WANTED_SCORES // self.objects, 1), most)
-            self.objects *= self._draws if tested.split == "train" else 1
+            draws = min(max(_WANTED_SCORES // self.objects, 1), most)
+            self.objects *= draws if tested.split == "train" else 1
+            self._groups["validation"] = [_repeated(group, draws) for group in self._groups["validation"]]
 
     @property
     def decides(self) -> bool:
@@ -74,12 +91,11 @@ class Validator:
         """The net as a model, the objects of a split, and its softmax over all its outputs for each."""
         plan = self._plan
         model = Model(plan.name, plan.corpus.classes, plan.tested.encoding, "", stacking(trainer))
-        draws = range(self._draws if split == "validation" else 1)
-        groups = [(group, draw) for group in self._groups[split] if group.items for draw in draws]
-        scores = np.concatenate([score_items(model, *group, draw=draw) for group, draw in groups])
+        groups = [group for group in self._groups[split] if group.items]
+        scores = np.concatenate([score_items(model, *group) for group in groups])
         wanted = plan.tested.outputs
         require(scores.shape[1] == wanted, f"the net gives {scores.shape[1]} scores for {wanted} classes")
-        return model, [item for group, _ in groups for item in group.items], scores
+        return model, [item for group in groups for item in group.items], scores
 
     def _accuracy(self, model: Model, items: Sequence[Item], scores: np.ndarray) -> float:
         return from_scores(model, items, scores).accuracy if np.isfinite(scores).all() else math.nan
@@ -104,7 +120,8 @@ class Validator:
         labels = np.array([item.label for item in items])
         temperature = metrics.temperature(scores[labels >= 0, : self._classes], labels[labels >= 0])
         novelty = None if self._plan.options.as_published else fit_novelty(scores, labels, self._classes, temperature)
-        return check.replace(temperature=temperature, novelty=novelty)
+        confused = _confused(from_scores(model, items, scores))
+        return check.replace(temperature=temperature, novelty=novelty, confused=confused)
 
     def chosen(self, record: Record, check: Checkpoint) -> int:
         """The new checkpoint, unless it is clearly worse than the best so far: by more than one standard error.
