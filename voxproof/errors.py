@@ -9,7 +9,11 @@ from pathlib import Path
 
 
 class VoxproofError(Exception):
-    """Bad input, a bad setting or a missing tool. The message is one line that names the cause."""
+    """Bad input, a bad setting or a missing tool. The message is one line that names the cause.
+
+    Example:
+        `except voxproof.VoxproofError as error: print(error)`
+    """
 
 
 @contextmanager

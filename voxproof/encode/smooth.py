@@ -42,8 +42,14 @@ def spread(points: Points, low: np.ndarray, leaf: np.ndarray, size: int) -> Tens
 class Smooth(SampledGrid, frozen=True, tag="smooth"):
     """Log density, and the box's shape. It depends on neither units nor, on average, the number of points.
 
-    `margin` is added to each side of the box, as a share of the longest. `square` first turns the cloud so that its
-    faces and edges lie along the axes, which takes out a scan's heading and tilt.
+    Args:
+        size: Cells along each side. The arrays are `data`, (1, size, size, size), and `box`, (3,).
+        points: How many of the points it draws.
+        margin: Added to each side of the box, as a share of the longest.
+        square: First turn the cloud so that its faces and edges lie along the axes, which takes out heading and tilt.
+
+    Example:
+        `Smooth(size=32).encode(points, numpy.random.default_rng(0))`
     """
 
     size: int = 24

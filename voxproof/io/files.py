@@ -29,7 +29,7 @@ AMBIGUOUS_SUFFIXES = (".txt", ".csv", ".bin", ".npz", ".asc")
 
 
 def read(path: str | PathLike[str]) -> Mesh | Cloud:
-    """The mesh or cloud in a file, in the file's own coordinates.
+    """The mesh or cloud in the file at `path`, in the file's own coordinates.
 
     Its `units`, `up` and `viewpoint` are set where the file states them. Any fault raises `VoxproofError`, which names
     the file and the cause.

@@ -71,8 +71,8 @@ def resize(
     """Write upright PCD clouds in metres, from meshes or clouds in `units`, or in the units that each file states.
 
     Where neither is known, `source` is a data set of ModelNet's classes, and each object gets a size drawn for its
-    class. That size gives the class away in part, so compare any result with one that does not use it. The other
-    arguments are those of `convert`.
+    class. That size gives the class away in part, so compare any result with one that does not use it. `destination`,
+    `force`, `workers`, `cluster`, `only` and `remedy` are as in `convert`.
 
     Example:
         `resize("parts", "parts-in-metres", units="mm")`

@@ -25,7 +25,15 @@ _WALL_OFFSET = math.sqrt(2) - 1
 
 
 class Scan(Settings, frozen=True):
-    """`leaf` is the voxel filter's cube in file units; without one it is 1/128 of the model's longest side."""
+    """How a mesh is scanned into a cloud.
+
+    Args:
+        leaf: The side of the voxel filter's cubes, in the file's units. By default, 1/128 of the longest side.
+        resolution: The pixels along each side of the 42 cameras' images.
+
+    Example:
+        `convert("meshes", "clouds", Scan(leaf=0.7))`
+    """
 
     leaf: float | None = None
     resolution: int = 256
