@@ -80,6 +80,6 @@ def part_view(
             view = _with_spill(view, eye, 2 * radius, rng) if rng.random() < clutter / 100 else view
             return replace(cloud, points=view / np.float32(scale), floor=0.0)
     raise VoxproofError(
-        f"a part of about {2000 * radius:.3g} mm fills under {_FEWEST_PIXELS} pixels from {camera.near:g} to {camera.far:g} m "
-        "away: check --units, or set a nearer --sensor-range or a finer --sensor-size"
+        f"a part of about {2000 * radius:.3g} mm fills under {_FEWEST_PIXELS} pixels at {camera.near:g} to "
+        f"{camera.far:g} m: check --units, or set a nearer --sensor-range or a finer --sensor-size"
     )

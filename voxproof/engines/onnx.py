@@ -18,7 +18,7 @@ def _session(model: bytes, origin: Path, threads: int) -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # Left alone, it counts the host's cores even in a container, its idle threads spin, and it warns of optional inputs.
+    # Left alone, it counts the host's cores even in a container, its idle threads spin, and it warns of defaults.
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
