@@ -25,10 +25,12 @@ from .inference.model import classify as classify
 from .inference.model import load_model as load_model
 from .io import read as read
 from .io import write_cloud as write_cloud
+from .io.summary import summarise as summarise
 from .nets.builder import NetBuilder as NetBuilder
 from .nets.recipes import Recipe as Recipe
 from .nets.recipes import parts_recipe as parts_recipe
 from .nets.recipes import recipe as recipe
+from .report.auditing import audit as audit
 from .report.page import write_report as write_report
 from .runs.run import Run as Run
 from .scan.capture import SimulatedCamera as SimulatedCamera
@@ -38,8 +40,11 @@ from .scan.scanner import Scan as Scan
 from .scan.scanner import scan_mesh as scan_mesh
 from .segment import DepthCamera as DepthCamera
 from .segment import Frame as Frame
+from .study.audit import Audit as Audit
+from .study.census import summarise_data as summarise_data
 from .study.evaluation import benchmark as benchmark
 from .study.evaluation import evaluate as evaluate
+from .study.model_summary import summarise_model as summarise_model
 from .study.results import Evaluation as Evaluation
 from .training.tensor_files import voxelize_files as voxelize_files
 from .training.train import train as train

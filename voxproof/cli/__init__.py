@@ -10,12 +10,12 @@ import sys
 import threading
 from contextlib import suppress
 
-from voxproof.cli import data, frames, machine, measuring, models, results, training
+from voxproof.cli import data, frames, inspecting, machine, measuring, models, results, training
 from voxproof.cli.common import app
 from voxproof.cli.help import use_plain_help
 from voxproof.errors import UserCodeError, VoxproofError
 
-__all__ = ["app", "data", "frames", "machine", "main", "measuring", "models", "results", "training"]
+__all__ = ["app", "data", "frames", "inspecting", "machine", "main", "measuring", "models", "results", "training"]
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from voxproof.cli import common
-from voxproof.cli.common import app, finish, print_json
+from voxproof.cli.common import app, finish
 
 
 @app.command()
@@ -19,18 +19,6 @@ def fetch(
     from voxproof.io.fetch import fetch
 
     print(fetch(name, folder, url=url))
-
-
-@app.command()
-def info(file: Path, as_json: common.Json = False) -> None:
-    """Print a mesh's or cloud's counts and bounds, and what it states of its units and pose."""
-    from voxproof.io.summary import summarise
-
-    summary = summarise(file)
-    if as_json:
-        print_json(summary)
-    else:
-        print("\n".join(f"{key:8} {value}" for key, value in summary.items()))
 
 
 @app.command()
