@@ -38,6 +38,8 @@ def notes(result: Audit) -> list[str]:
         f"outside their group and copies: {', '.join(sorted(set(alone)))}.": alone,
         f"The shipped model was trained on {result.seen:,} of the objects, so only features that need no training "
         "were used.": result.seen,
+        f"{result.uniform:,} of the objects are near copies of much of their class, and were learned from each other. "
+        "The accuracy holds only for objects that are as alike.": result.uniform,
         f"{len(result.unreadable):,} of the objects could not be used, and were left out.": result.unreadable,
     }
     return [printable(note) for note, applies in said.items() if applies]

@@ -1,5 +1,6 @@
 """Finding likely wrong labels, and the accuracy that a data set allows, by cross-validation over all of it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from voxproof.errors import VoxproofError
-from voxproof.feed.checks import survey
+from voxproof.feed.checks import Facts, survey
 from voxproof.geometry.points import require_shape
 from voxproof.inference.model import DEFAULT_MODEL
 from voxproof.io import Item
@@ -19,9 +20,11 @@ from voxproof.seeding import generator
 from voxproof.settings import require
 from voxproof.study import metrics
 from voxproof.study.census import file_name
-from voxproof.study.copies import linked, near_copies
+from voxproof.study.copies import Outline, linked, near_copies
 from voxproof.study.cross_validation import cross_validate, doubt, has_peers
 from voxproof.study.features import describe
+
+_LEAST_OF_A_KIND = 4
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Audit:
         ci95: Its 95 % confidence interval, which allows for the likeness of objects within a group.
         unreadable: What is wrong with each object that was left out.
         seen: How many of the objects the shipped model was trained on. If any, its features were not used.
+        uniform: How many objects are near copies of much of their class, and so were not held out together.
 
     Example:
         `[each.file for each in audit("scans").objects if each.doubt > 0.5]`
@@ -64,6 +68,7 @@ class Audit:
     ci95: tuple[float, float]
     unreadable: tuple[str, ...] = ()
     seen: int = 0
+    uniform: int = 0
 
     @property
     def suspects(self) -> list[Verdict]:
@@ -84,13 +89,14 @@ class Audit:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that is known of the usable objects without their labels. A family is a group with its objects' copies."""
+    """The usable objects and their features. A family is a group with its objects' copies."""
 
     items: Sequence[Item]
     features: np.ndarray
     families: np.ndarray
     unreadable: tuple[str, ...]
     seen: int
+    uniform: int
 
 
 def _shapeless(item: Item) -> str:
@@ -103,6 +109,20 @@ def _shapeless(item: Item) -> str:
 
 def _require_classes(names: Sequence[str]) -> None:
     require(len(set(names)) > 1, f"an audit needs readable objects of two classes or more, not {len(set(names))}")
+
+
+def _families(items: Sequence[Item], facts: Sequence[Facts], outlines: Sequence[Outline]) -> tuple[np.ndarray, int]:
+    """Each object's family, and how many near copies are not kept together because they are what their class is.
+
+    All scans of one machine part are alike. Holding them out at once would leave nothing to learn that part from.
+    """
+    same, near = linked([each.hashes for each in facts]).tolist(), near_copies(facts, outlines).tolist()
+    distinct = set(zip(near, (item.class_name for item in items), same, strict=True))
+    in_class, in_set = Counter(name for _, name, _ in distinct), Counter((first, name) for first, name, _ in distinct)
+    kinds = {first for (first, name), n in in_set.items() if n >= max(_LEAST_OF_A_KIND, in_class[name] / 3)}
+    copies = [own if first in kinds else first for own, first in zip(same, near, strict=True)]
+    families = linked([(first, (x.group or "").casefold() or first) for first, x in zip(copies, items, strict=True)])
+    return families, sum(first in kinds for first in near)
 
 
 def gather(items: Sequence[Item], model: str = DEFAULT_MODEL) -> Evidence:
@@ -120,9 +140,8 @@ def gather(items: Sequence[Item], model: str = DEFAULT_MODEL) -> Evidence:
     # A net's features give away the labels that it was trained on, the wrong ones too.
     seen = sum(not known.isdisjoint(each.hashes) for each in facts)
     features, outlines = describe(items, facts, None if seen else stored)
-    copies = near_copies(facts, outlines).tolist()
-    families = linked([(first, (x.group or "").casefold() or first) for first, x in zip(copies, items, strict=True)])
-    return Evidence(items, features, families, tuple(filter(None, faults)), seen)
+    families, uniform = _families(items, facts, outlines)
+    return Evidence(items, features, families, tuple(filter(None, faults)), seen, uniform)
 
 
 def _interval(right: np.ndarray, families: np.ndarray) -> tuple[float, float]:
@@ -156,4 +175,4 @@ def judge(evidence: Evidence, names: Sequence[str], seed: int = 0) -> Audit:
     right = (best == labels)[checked]
     ranked = tuple(verdicts[number] for number in np.argsort(-doubts, kind="stable"))
     interval = _interval(right, evidence.families[checked])
-    return Audit(ranked, float(right.mean()), interval, evidence.unreadable, evidence.seen)
+    return Audit(ranked, float(right.mean()), interval, evidence.unreadable, evidence.seen, evidence.uniform)
