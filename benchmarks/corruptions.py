@@ -41,6 +41,8 @@ def _commands(bench: Workspace, inputs: Inputs, work: str, given: str, source: P
 
 def run(bench: Workspace, inputs: Inputs) -> None:
     for name, kind in KINDS.items():
+        if kind.on_meshes:
+            continue
         corruption = Corruption(kind=name, level=_WHOLE_LEVEL if kind.whole else _LEVELS.get(kind.family, 1))
         if name not in PEERS:
             print(f"{name} has no peer in benchmarks/peers/corruptions.py")

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 from benchmarks.peers import plain
 from benchmarks.peers.encodings import sample
 from voxproof.corrupt import KINDS, view
+from voxproof.corrupt.corruption import sample_generator
 from voxproof.scan.cameras import Camera
 from voxproof.scan.sensor import Sensor
 
@@ -126,7 +127,7 @@ def _add_local(points: Array, level: float, rng: Random) -> Array:
 
 
 def _modelnet_c(damage: Damage, points: Array, level: float, rng: Random) -> Array:
-    return damage(_unit(sample(points, 1024, rng)), level, rng).astype(np.float32)
+    return damage(_unit(sample(points, 1024, sample_generator("", 0, 0))), level, rng).astype(np.float32)
 
 
 _MODELNET_C: dict[str, Damage] = {

@@ -75,7 +75,10 @@ def test_yaw_keeps_heights_and_distances():
     )
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"mirror", "tumble", "no-floor", "no-hints", "part-view"}))
+ON_CLOUDS = {name for name, kind in KINDS.items() if not kind.on_meshes}
+
+
+@pytest.mark.parametrize("kind", sorted(ON_CLOUDS - {"mirror", "tumble", "no-floor", "no-hints", "part-view"}))
 def test_each_object_seed_and_draw_has_its_own_damage(kind):
     points, corruption = cloud(500), Corruption(kind=kind, level=3)
     first = corruption.apply(points, "a", 0, 0)

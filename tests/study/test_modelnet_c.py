@@ -8,6 +8,7 @@ from voxproof.errors import VoxproofError
 from voxproof.io import index, read_cloud, write_cloud
 from voxproof.study import modelnet_c
 from voxproof.study.evaluation import benchmark
+from voxproof.study.suites import MODELNET_C, SuiteFolder
 
 CLOUD = standard_cloud(np.random.default_rng(0).normal(size=(1024, 3)), np.random.default_rng(0))
 COUNTS = {
@@ -42,7 +43,7 @@ def test_jitter_and_rotation_have_their_published_sizes():
 
 
 def test_written_files_have_the_layout_and_score_as_the_sweep_does(clouds, tmp_path):
-    modelnet_c.write_files(clouds, tmp_path / "c")
+    MODELNET_C.write(clouds, tmp_path / "c")
     assert len(list((tmp_path / "c").glob("*_[0-4].h5"))) == 35
     with h5py.File(tmp_path / "c" / "clean.h5") as file:
         assert (file["data"].shape, file["label"].shape) == ((10, 1024, 3), (10, 1))
@@ -74,17 +75,17 @@ def test_files_are_read_into_the_meshes_frame(tmp_path, signs, names):
         file["data"], file["label"] = [CLOUD[:, [0, 2, 1]] * signs], [[0 if names else 8]]
     if names:
         (tmp_path / "shape_names.txt").write_text(names)
-    (cloud,), labels = modelnet_c.read_file(tmp_path, None, ["bed", "chair"])
-    assert np.allclose(cloud, CLOUD)
-    assert labels.tolist() == [1]
+    (item,) = SuiteFolder.at(tmp_path).read(None, ["bed", "chair"])
+    assert np.allclose(item.cloud.points, CLOUD)
+    assert item.label == 1
 
 
 def test_files_are_written_in_pointnets_frame(tmp_path):
     (tmp_path / "in/a/test").mkdir(parents=True)
     write_cloud(tmp_path / "in/a/test/1.pcd", np.random.default_rng(0).exponential(size=(1024, 3)) * (1, 2, 3))
-    modelnet_c.write_files(tmp_path / "in", tmp_path / "c")
+    MODELNET_C.write(tmp_path / "in", tmp_path / "c")
     with h5py.File(tmp_path / "c/clean.h5") as file:
         stored = file["data"][0]
-    (cloud,), _ = modelnet_c.read_file(tmp_path / "c", None, ["a"])
+    cloud = SuiteFolder.at(tmp_path / "c").read(None, ["a"])[0].cloud.points
     assert np.array_equal(stored, cloud[:, [0, 2, 1]] * (-1, 1, 1))
     assert ((cloud - cloud.mean(axis=0)) ** 3).mean(axis=0).min() > 0  # The long tails still point up each axis.

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from voxproof.study.results import Evaluation
 
 _MODEL_HELP = "A run, an export, a shipped model, a .caffemodel, or your own function as FILE.py:NAME or MODULE:NAME."
+_SuiteSource = Annotated[Path, Argument(metavar="SRC", help="A data set.")]
+_SuiteFolder = Annotated[Path, Argument(metavar="DST", help="A new folder.")]
 
 
 def _sweep(given: list[Corruption], axis: str, clean: bool) -> list[Corruption]:
@@ -39,18 +41,16 @@ def _unknowns(result: Evaluation) -> list[str]:
 
 def _present(result: Evaluation, as_json: bool) -> None:
     from voxproof.report.tables import confusion_table, robustness_table
-    from voxproof.study.modelnet_c import corruption_errors
+    from voxproof.study.suites import SUITES
 
-    errors = corruption_errors(result)
+    scored = [(suite, figures) for suite in SUITES if (figures := suite.figures(result))]
     if as_json:
         rows = result.summary()
-        rows[0] |= {"ce": errors} if errors else {}
+        rows[0] |= {suite.key: figures for suite, figures in scored}
         print_json(rows)
     else:
         print(robustness_table(result).to_text(), confusion_table(result).to_text(), sep="\n\n", end="\n\n")
-        print(*_unknowns(result), sep="\n")
-        if errors:
-            print("\nCorruption error against DGCNN: " + ", ".join(f"{k} {error:.3f}" for k, error in errors.items()))
+        print(*_unknowns(result), *(f"\n{suite.describe(figures)}" for suite, figures in scored), sep="\n")
 
 
 @app.command("benchmark", help="Evaluate your own model, given as a Python function or a PyTorch module.")
@@ -65,6 +65,9 @@ def evaluate(
     noise_axis: common.NoiseAxis = "z",
     corruption: common.OtherCorruptions = None,
     modelnet_c: Annotated[bool, Option("--modelnet-c", help="ModelNet-C's seven corruptions at five levels.")] = False,
+    modelnet40_c: Annotated[
+        bool, Option("--modelnet40-c", help="ModelNet40-C's 15 corruptions at five levels. Two need meshes.")
+    ] = False,
     clean: Annotated[bool, Option("--clean", help="No sweep: clean objects only.")] = False,
     draws: Annotated[int, Option(min=1, help="Random draws of each corruption.")] = 5,
     seed: common.Seed = 0,
@@ -80,6 +83,9 @@ def evaluate(
     ] = None,
     encoding: common.OwnEncoding = None,
     batched: Annotated[bool, Option("--batched", help="The function takes and returns lists.")] = False,
+    frame: Annotated[
+        str | None, Option(metavar="file|pointnet", help="Give the function its clouds in this frame. Default: z up.")
+    ] = None,
     trust_code: common.TrustCode = False,
     engine: common.Engine = None,
     precision: common.Precision = "auto",
@@ -94,15 +100,18 @@ def evaluate(
     """Measure accuracy, clean and under occlusion and noise.
 
     With no levels given, the sweep is occlusion of 10, 20 and 30 %, and noise of 0.5, 1, 2 and 5 % of the size.
+    `--corruption all` runs every kind.
     """
     from voxproof.study.evaluation import evaluate
-    from voxproof.study.modelnet_c import SWEEP
+    from voxproof.study.suites import MODELNET40_C, MODELNET_C
 
     for option, path in (("--out", out), ("--csv", csv)):
         if path and path.exists():
             raise VoxproofError(f"{path} exists: choose another {option}")
     with common.printing_aside():
-        given = common.corruptions(occlusion, noise, noise_axis, corruption) + list(SWEEP if modelnet_c else ())
+        given = common.corruptions(occlusion, noise, noise_axis, corruption)
+        for suite, wanted in ((MODELNET_C, modelnet_c), (MODELNET40_C, modelnet40_c)):
+            given += suite.sweep if wanted else ()
         result = evaluate(
             model,
             data,
@@ -119,6 +128,7 @@ def evaluate(
             classes=listed(classes),
             encoding=encoding,
             batched=batched,
+            frame=frame,
             batch_size=batch_size,
             engine=engine,
             precision=precision,
@@ -133,13 +143,18 @@ def evaluate(
 
 
 @app.command()
-def modelnet_c(
-    data: Annotated[Path, Argument(metavar="SRC", help="A data set.")],
-    out: Annotated[Path, Argument(metavar="DST", help="A new folder.")],
-    seed: common.Seed = 0,
-) -> None:
+def modelnet_c(data: _SuiteSource, out: _SuiteFolder, seed: common.Seed = 0) -> None:
     """Write a test split as ModelNet-C's HDF5 files."""
-    from voxproof.study.modelnet_c import write_files
+    from voxproof.study.suites import MODELNET_C
 
-    write_files(data, out, seed)
+    MODELNET_C.write(data, out, seed)
+    print(out)
+
+
+@app.command()
+def modelnet40_c(data: _SuiteSource, out: _SuiteFolder, seed: common.Seed = 0) -> None:
+    """Write a test split as ModelNet40-C's .npy files."""
+    from voxproof.study.suites import MODELNET40_C
+
+    MODELNET40_C.write(data, out, seed)
     print(out)

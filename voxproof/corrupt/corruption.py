@@ -2,9 +2,9 @@
 
 import math
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any, Literal, overload
 
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from voxproof.corrupt.kinds import KINDS, Kind
 from voxproof.errors import user_code
-from voxproof.geometry.cloud import Cloud, Points
+from voxproof.geometry.cloud import Cloud, Mesh, Points
 from voxproof.geometry.motion import subsample
 from voxproof.geometry.points import as_points
 from voxproof.owncode import OwnCode
@@ -72,8 +72,9 @@ class Corruption(Settings, frozen=True, omit_defaults=True):
         else:
             require(not self.camera or self.kind == "part-view", "only part-view takes a camera")
             require_choice("a corruption", str(self.kind), KINDS)
-            limit, whole = KINDS[self.kind].limit, KINDS[self.kind].whole
-            require(0 <= self.level < limit, f"{self.kind} must be at least 0 and under {limit:g}, not {self.level:g}")
+            least, limit, whole = KINDS[self.kind].least, KINDS[self.kind].limit, KINDS[self.kind].whole
+            wanted = f"at least {least:g} and under {limit:g}"
+            require(least <= self.level < limit, f"{self.kind} must be {wanted}, not {self.level:g}")
             require(not (whole and self.level % 1), f"{self.kind} has no level {self.level:g}")
 
     @property
@@ -91,6 +92,11 @@ class Corruption(Settings, frozen=True, omit_defaults=True):
         """The name that kinds of one sort share, such as "noise"."""
         return self.code.name if self.code else KINDS[self.kind].family
 
+    @property
+    def needs_mesh(self) -> bool:
+        """Whether it is cast on a mesh, and cannot be applied to a cloud."""
+        return not self.code and KINDS[self.kind].on_meshes
+
     def walk(self) -> Iterator[Corruption]:
         """This one, and all that may stand in for it."""
         yield self
@@ -98,26 +104,51 @@ class Corruption(Settings, frozen=True, omit_defaults=True):
             yield from each.walk()
 
     @overload
-    def apply(self, points: Cloud, key: str = "", seed: int = 0, draw: int = 0) -> Cloud: ...
+    def apply(self, points: Cloud | Mesh, key: str = "", seed: int = 0, draw: int = 0) -> Cloud: ...
     @overload
     def apply(self, points: ArrayLike, key: str = "", seed: int = 0, draw: int = 0) -> Points: ...
     def apply(self, points: Any, key: str = "", seed: int = 0, draw: int = 0) -> Any:
-        """Damage an (N, 3) array or a `Cloud`, and return the same type.
+        """Damage an (N, 3) array or a `Cloud`, and return the same type. A kind that `needs_mesh` takes a `Mesh`.
 
         The random numbers depend on the object's name `key`, on `seed` and on `draw`. All levels of a kind share them,
         which makes a sweep's curve smooth.
         """
+        if isinstance(points, Mesh):
+            require(self.needs_mesh and _plain(self), f"{self.name} acts on clouds: scan the mesh first")
+            return Cloud(KINDS[self.kind].apply(points, self.level, generator(self.family, key, seed, draw)))
         cloud = points if isinstance(points, Cloud) else Cloud(as_points(points))
-        damaged = apply_randomly([self], cloud, generator(self.family, key, seed, draw), key)
+        damaged = self._on_sample(_sampled(cloud, key, seed, draw, _sampler(self)), key, seed, draw)
         return damaged if isinstance(points, Cloud) else damaged.points
+
+    def _on_sample(self, cloud: Cloud, key: str, seed: int, draw: int) -> Cloud:
+        return apply_randomly([self], cloud, generator(self.family, key, seed, draw), key)
 
     def _act(self, cloud: Cloud, rng: np.random.Generator, key: str) -> Cloud:
         kind = Kind(partial(_run_own, self.code, key), "", "") if self.code else KINDS[self.kind]
         level = self.level * rng.random() ** _SPREADS[self.spread] if self.spread != "exact" else self.level
+        require(not kind.on_meshes, f"{self.name} is cast on a mesh: only `evaluate` and `modelnet40-c` can apply it")
+        level = max(level, kind.least) if kind.least else level
         apply = partial(kind.apply, camera=self.camera) if self.camera else kind.apply
         if kind.on_clouds:
             return apply(cloud, level, rng)
         return replace(cloud, points=apply(cloud.points, level, rng)).without(*kind.loses)
+
+
+def _plain(corruption: Corruption) -> bool:
+    return not corruption.code and corruption.chance == 1 and corruption.spread == "exact"
+
+
+def sample_generator(key: str, seed: int, draw: int) -> np.random.Generator:
+    """Draws the points of an object that all of a benchmark's corruptions start from."""
+    return generator("benchmark sample", key, seed, draw)
+
+
+def _sampler(corruption: Corruption) -> Callable[..., Points] | None:
+    return KINDS[corruption.kind].sample if _plain(corruption) else None
+
+
+def _sampled(cloud: Cloud, key: str, seed: int, draw: int, sample: Callable[..., Points] | None) -> Cloud:
+    return replace(cloud, points=sample(cloud.points, sample_generator(key, seed, draw))) if sample else cloud
 
 
 def _needs_all_points(corruptions: Iterable[Corruption]) -> bool:
@@ -152,15 +183,21 @@ def apply_all(corruptions: Iterable[Corruption], cloud: Cloud, key: str, seed: i
 
 
 def _shortcut(corruption: Corruption) -> Kind | None:
-    plain = not corruption.code and corruption.chance == 1 and corruption.spread == "exact"
-    return KINDS[corruption.kind] if plain and KINDS[corruption.kind].apply_levels else None
+    return KINDS[corruption.kind] if _plain(corruption) and KINDS[corruption.kind].apply_levels else None
 
 
-def apply_each(corruptions: Sequence[Corruption], cloud: Cloud, key: str, seed: int, draw: int) -> Iterator[Cloud]:
-    """The cloud under each of `corruptions` alone."""
+def apply_each(
+    corruptions: Sequence[Corruption], cloud: Cloud, key: str, seed: int, draw: int, mesh: Mesh | None = None
+) -> Iterator[Cloud]:
+    """The cloud under each of `corruptions` alone. `mesh` is the object's own, for the kinds that need it."""
+    sampled = cache(partial(_sampled, cloud, key, seed, draw))
     for kind, group in groupby(corruptions, _shortcut):
         if kind and kind.apply_levels:
             levels, rng = (each.level for each in group), generator(kind.family, key, seed, draw)
             yield from (replace(cloud, points=points) for points in kind.apply_levels(cloud.points, levels, rng))
         else:
-            yield from (each.apply(cloud, key, seed, draw) for each in group)
+            for each in group:
+                if mesh and each.needs_mesh:
+                    yield each.apply(mesh, key, seed, draw)
+                else:
+                    yield each._on_sample(sampled(_sampler(each)), key, seed, draw)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from voxproof.corrupt import modelnet_c, pose
+from voxproof.corrupt import modelnet40_c, modelnet40_c_views, modelnet_c, pose
 from voxproof.corrupt.noise import add_mixed_noise, add_noise, add_relative_noise, noisy_copies
 from voxproof.corrupt.occlusion import cut, occlude, thin
 from voxproof.corrupt.reshaping import primitive, warped
@@ -18,18 +18,22 @@ from voxproof.geometry.cloud import Cloud, Points
 
 type Damage = Callable[[Points, float, np.random.Generator], Points]
 
+MODELNET40_C_PREFIX = "mn40c-"
+
 
 @dataclass(frozen=True)
 class Kind:
     """One kind of damage.
 
     Args:
-        apply: A `Damage`. With `on_clouds`, it takes and gives a `Cloud` instead.
+        apply: A `Damage`. With `on_clouds`, it takes and gives a `Cloud` instead, and with `on_meshes`
+            it takes a `Mesh`.
         family: The `corruption` of a result's row. Kinds of one family draw the same random numbers.
-        limit: Levels run from 0 to just under it, some only in `whole` steps.
+        limit: Levels run from `least` to just under it, some only in `whole` steps.
         loses: The hints that no longer hold afterwards.
         dense: Whether it needs all of a cloud's points, even where the encoding looks at only some.
         apply_levels: Gives what `apply` would at each of several levels, but sooner.
+        sample: The first step of `apply`, if that draws a benchmark's points. Its kinds then share one such draw.
     """
 
     apply: Callable[..., Any]
@@ -42,6 +46,9 @@ class Kind:
     dense: bool = False
     on_clouds: bool = False
     apply_levels: Callable[[Points, Iterable[float], np.random.Generator], Iterator[Points]] | None = None
+    least: float = 0
+    on_meshes: bool = False
+    sample: Callable[[Points, np.random.Generator], Points] | None = None
 
 
 def _noise(axis: str, relative: bool) -> Kind:
@@ -61,6 +68,13 @@ def _forget(hints: tuple[str, ...], cloud: Cloud, percent: float, rng: np.random
 def _forgetting(name: str, title: str, *hints: str) -> Kind:
     return Kind(partial(_forget, hints), name, title, "%", 101, on_clouds=True)
 
+
+def _benchmark(title: str, kinds: dict[str, Any], levels: range, prefix: str = "", **fields: Any) -> dict[str, Kind]:
+    fields |= {"least": levels.start, "limit": levels.stop, "whole": True, "loses": ("units", "floor")}
+    return {prefix + name: Kind(apply, prefix + name, f"{title} {name}", **fields) for name, apply in kinds.items()}
+
+
+_modelnet40_c = partial(_benchmark, "ModelNet40-C", levels=modelnet40_c.LEVELS, prefix=MODELNET40_C_PREFIX)
 
 KINDS = {
     "occlusion": Kind(occlude, "occlusion", "occlusion", "%", 100),
@@ -89,10 +103,7 @@ KINDS = {
     ),
     "no-floor": _forgetting("no-floor", "floor not given", "floor"),
     "no-hints": _forgetting("no-hints", "units and floor not given", "units", "floor"),
-    **{
-        name: Kind(
-            apply, name, f"ModelNet-C {name}", limit=len(modelnet_c.LEVELS), whole=True, loses=("units", "floor")
-        )
-        for name, apply in modelnet_c.CORRUPTIONS.items()
-    },
+    **_benchmark("ModelNet-C", modelnet_c.CORRUPTIONS, modelnet_c.LEVELS, sample=modelnet_c.standard_cloud),
+    **_modelnet40_c(modelnet40_c.CORRUPTIONS, sample=modelnet40_c.source_cloud),
+    **_modelnet40_c(modelnet40_c_views.CORRUPTIONS, on_meshes=True),
 }

@@ -15,14 +15,15 @@ LEVELS = range(5)
 Damage = Callable[[Points, int, np.random.Generator], Points]
 
 
-def _in_unit_sphere(points: Points) -> Points:
+def unit_sphere(points: Points) -> Points:
+    """With their centroid at the origin, and the furthest at 1."""
     return in_unit_sphere(points, centroid(points), len(points))
 
 
 def standard_cloud(points: Points, rng: np.random.Generator) -> Points:
     """Exactly 1,024 of the points, repeated if there are fewer, in the unit sphere."""
     sample = subsample(points, POINTS, rng)
-    return _in_unit_sphere(sample if len(sample) == POINTS else np.resize(sample, (POINTS, 3)))
+    return unit_sphere(sample if len(sample) == POINTS else np.resize(sample, (POINTS, 3)))
 
 
 def _cluster_sizes(level: int, rng: np.random.Generator) -> np.ndarray:
@@ -32,7 +33,7 @@ def _cluster_sizes(level: int, rng: np.random.Generator) -> np.ndarray:
 
 def _scale(points: Points, level: int, rng: np.random.Generator) -> Points:
     most = 1.6 + 0.1 * level
-    return _in_unit_sphere(points * rng.uniform(1 / most, most, 3))
+    return unit_sphere(points * rng.uniform(1 / most, most, 3))
 
 
 def _jitter(points: Points, level: int, rng: np.random.Generator) -> Points:

@@ -20,6 +20,27 @@ _KEY_OF_KIND = {
     "mixed-view": "view_tilt",
     "warp": "warp",
 }
+# What `all` stands for. The kinds that are not here exist for training, or only withhold a hint.
+_TEST_LEVELS: dict[str, tuple[float, ...]] = {
+    "occlusion": (10, 20, 30),
+    **dict.fromkeys(("noise-z", "noise-xyz"), (0.01, 0.1, 1)),
+    **dict.fromkeys(("relative-noise-z", "relative-noise-xyz"), (1, 2, 5)),
+    "cut": (10, 30, 50),
+    "thin": (64, 256, 1024),
+    "yaw": (15, 45, 180),
+    "tilt": (5, 15, 30),
+    "mirror": (100,),
+    "stretch": (0.1, 0.25, 0.5),
+    "warp": (10, 20, 40),
+    **dict.fromkeys(("view", "cluttered-view"), (0, 15, 30)),
+    "room-view": (0, 100, 200),
+    "reconstruction": (2, 6, 12),
+    **{
+        name: (kind.least, kind.least + 2, kind.least + 4)
+        for name, kind in KINDS.items()
+        if kind.sample or kind.on_meshes
+    },
+}
 
 
 def _number(name: str, text: str) -> float:
@@ -51,7 +72,15 @@ def parse_corruptions(
 
 
 def parse_kind(text: str) -> list[Corruption]:
-    """`kind=level,level`, where the kind is one of ours or the user's `file.py:name`, which is then imported."""
+    """`kind=level,level`, where the kind is one of ours or the user's `file.py:name`, which is then imported.
+
+    "all" is every kind that makes a test, at a mild, a middle and a strong level.
+
+    Example:
+        `evaluate("robust", "clouds", parse_kind("all"), draws=1)`
+    """
+    if text.strip() == "all":
+        return [Corruption(kind=kind, level=level) for kind, levels in _TEST_LEVELS.items() for level in levels]
     name, equals, levels = (part.strip() for part in text.rpartition("="))
     require(equals, f"{text!r} has no level: write it as {text}=LEVEL")
     kind: Any = name

@@ -15,12 +15,15 @@ _MAX_COLUMNS = 16
 
 
 def read(path: Path) -> Cloud:
+    return array_cloud(mapped(path))
+
+
+def mapped(path: Path) -> np.ndarray:
     try:
         # A memory map never unpickles, and refuses a shape larger than the file without allocating it.
-        array = np.lib.format.open_memmap(path, mode="r")
+        return np.lib.format.open_memmap(path, mode="r")
     except (ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
         raise VoxproofError(f"truncated, or not a NumPy array of numbers: {error}") from error
-    return array_cloud(array)
 
 
 def has_point_shape(array: np.ndarray) -> bool:

@@ -1,4 +1,4 @@
-"""Files that hold many clouds: PointNet's and ScanObjectNN's HDF5 files, and `.npz` files of `data` and `label`.
+"""Files that hold many clouds: PointNet's and ScanObjectNN's HDF5 files, ModelNet40-C's, and `.npz` files.
 
 Published files have y up. Every cloud that comes out of here is in the meshes' frame, with z up.
 """
@@ -21,12 +21,14 @@ from voxproof.errors import VoxproofError, errors_about
 from voxproof.geometry.cloud import Cloud
 from voxproof.geometry.points import make_cloud
 from voxproof.geometry.up import UP_AXES
+from voxproof.io import npy
 from voxproof.io.files import read_cloud
 from voxproof.io.hdf5 import open_hdf5
 from voxproof.settings import require
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 CLASS_NAMES = "shape_names.txt"
+MODELNET40_C_CLEAN, MODELNET40_C_LABELS = "data_original.npy", "label.npy"
 FORMAT_KEY, FORMAT = "voxproof_format", 2
 """The data set in which an HDF5 file of ours gives its version. Files of version 1 have none."""
 
@@ -48,7 +50,7 @@ _loading = threading.Lock()
 def is_packed(path: Path) -> bool:
     """Whether a file is of a kind that holds many labelled clouds."""
     if path.suffix.lower() != ".npz":
-        return path.suffix.lower() in HDF5_SUFFIXES
+        return path.suffix.lower() in HDF5_SUFFIXES or is_modelnet40_c(path)
     try:
         with zipfile.ZipFile(path) as archive:
             return {"data.npy", "label.npy"} <= set(archive.namelist())
@@ -59,6 +61,12 @@ def is_packed(path: Path) -> bool:
 def is_modelnet_c(path: Path) -> bool:
     """Whether a file is one of a folder in ModelNet-C's layout."""
     return bool(re.fullmatch(r"(?:clean|[a-z_]+_[0-4])\.h5", path.name)) and path.with_name("clean.h5").is_file()
+
+
+def is_modelnet40_c(path: Path) -> bool:
+    """Whether a file is one of a folder in ModelNet40-C's layout, whose labels are in a file of their own."""
+    named = re.fullmatch(r"data_(?:original|[a-z_]+_[1-5])\.npy", path.name)
+    return bool(named) and path.with_name(MODELNET40_C_CLEAN).is_file()
 
 
 def file_frame(path: str | os.PathLike[str]) -> NDArray[np.float64]:
@@ -155,7 +163,7 @@ def published_classes(path: Path) -> tuple[str, ...]:
     if (names := path.with_name(CLASS_NAMES)).is_file():
         return read_names(names)
     named = path.name.startswith("ply_data_") or "modelnet40" in path.name.lower()
-    return MODELNET40 if named or is_modelnet_c(path) else ()
+    return MODELNET40 if named or is_modelnet_c(path) or is_modelnet40_c(path) else ()
 
 
 def read_names(path: Path) -> tuple[str, ...]:
@@ -184,7 +192,7 @@ def _coordinates(path: Path) -> NDArray[Any]:
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Mapping[str, Any]]:
-    with _open_npz(path) if path.suffix.lower() == ".npz" else open_hdf5(path) as arrays:
+    with {".npz": _open_npz, ".npy": _open_npy}.get(path.suffix.lower(), open_hdf5)(path) as arrays:
         with errors_about(path):
             version = int(arrays[FORMAT_KEY][()]) if FORMAT_KEY in arrays else 1
             require(version <= FORMAT, f"has format {version}, and this voxproof reads up to {FORMAT}: upgrade it")
@@ -196,6 +204,15 @@ def _opened(path: Path) -> Iterator[Mapping[str, Any]]:
             )
             limits.check_limit(shape[0] * shape[1], limits.MAX_POINTS, "points")
         yield arrays
+
+
+@contextmanager
+def _open_npy(path: Path) -> Iterator[Mapping[str, Any]]:
+    arrays = {}
+    for name, each in (("data", path), ("label", path.with_name(MODELNET40_C_LABELS))):
+        with errors_about(each):
+            arrays[name] = np.asarray(npy.mapped(each))
+    yield arrays
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def standard_entries(source: Path) -> Standard | None:
         return None
     variants = {match[1] for path in files if (match := _SCANOBJECTNN.fullmatch(path.name))}
     require(len(variants) < 2, f"{source} holds several variants of ScanObjectNN: give a file, such as {files[0]}")
-    return _packed(source, [clean] if (clean := source / "clean.h5") in files else files)
+    return _packed(source, [path for path in files if path.name in ("clean.h5", packed.MODELNET40_C_CLEAN)] or files)
 
 
 def _with_other_split(path: Path) -> list[Path]:
@@ -49,7 +49,8 @@ def _with_other_split(path: Path) -> list[Path]:
 
 def _split_of(path: Path) -> str | None:
     named = {_SPLITS[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in _SPLITS}
-    return "test" if packed.is_modelnet_c(path) else named.pop() if len(named) == 1 else None
+    benchmark = packed.is_modelnet_c(path) or packed.is_modelnet40_c(path)
+    return "test" if benchmark else named.pop() if len(named) == 1 else None
 
 
 def _packed(source: Path, files: list[Path]) -> Standard:

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from voxproof import usercode
 from voxproof.corrupt import Corruption, parse_corruptions
 from voxproof.feed.checks import checked
@@ -16,42 +18,61 @@ from voxproof.feed.settings import Sources, as_corruptions
 from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
 from voxproof.inference.model import BATCH_SIZE, Model, load_model
-from voxproof.io import Dataset
+from voxproof.io import Dataset, packed
 from voxproof.progress import log
 from voxproof.runs.run import Run
 from voxproof.seeding import digest
-from voxproof.settings import require
-from voxproof.study import modelnet_c
+from voxproof.settings import require, require_choice
 from voxproof.study.identity import objects_digest
 from voxproof.study.measuring import measure, measure_stored
 from voxproof.study.own_models import own_model
 from voxproof.study.results import Evaluation
 from voxproof.study.scoring import DRAWS, Sampling
+from voxproof.study.suites import SuiteFolder
 
 DEFAULT_OCCLUSION = (10, 20, 30)
 DEFAULT_NOISE = ("0.5%", "1%", "2%", "5%")
 DEFAULT_SWEEP = tuple(parse_corruptions(DEFAULT_OCCLUSION, DEFAULT_NOISE))
 
 
-def _suite(sources: Sources) -> Path | None:
+def _suite(sources: Sources) -> SuiteFolder | None:
     """The folder of a benchmark's own files, if that is what the data is."""
-    found = [Path(path) for path in sources.paths if modelnet_c.is_layout(Path(path))]
-    require(not found or len(sources.paths) == 1, f"{found[:1]} has its own corruptions: evaluate it alone")
-    return found[0] if found else None
+    found = next(filter(None, (SuiteFolder.at(Path(path)) for path in sources.paths)), None)
+    if found:
+        require(len(sources.paths) == 1, f"{found.folder} has its own corruptions: evaluate it alone")
+    return found
 
 
 def _classes_of(sources: Sources, data: Data) -> tuple[str, ...]:
-    suite = _suite(sources)
-    return modelnet_c.classes_of(suite) if suite else Corpus.open(sources, given=data).classes
+    files = _suite(sources)
+    return files.classes if files else Corpus.open(sources, given=data).classes
 
 
-def _on_suite(model: Model, suite: Path, corruptions: Sequence[Corruption], sampling: Sampling) -> Evaluation:
-    sweep = modelnet_c.SWEEP if corruptions == DEFAULT_SWEEP else corruptions
-    stored = sampling.split == "test" and set(sweep) <= set(modelnet_c.SWEEP)
-    require(stored, f"{suite} holds only a test split, under ModelNet-C's corruptions")
-    read = partial(modelnet_c.read_items, suite, classes=model.classes)
+def _frame(name: str | None, sources: Sources, data: Data) -> np.ndarray | None:
+    """The rotation from z up to the frame that a user's function asks for."""
+    if name is None:
+        return None
+    require_choice("the frame", name, ("file", "pointnet"))
+    if name == "pointnet":
+        return packed.POINTNET_FRAME
+    if files := _suite(sources):
+        return packed.file_frame(files.path(None))
+    items = Corpus.open(sources, given=data).split("all")
+    advice = "give --frame pointnet for PointNet's frame, or no --frame for z up"
+    require(
+        all(item.row is not None for item in items), f"only the standard layouts have a frame of their own: {advice}"
+    )
+    first, *others = map(packed.file_frame, {item.path for item in items})
+    require(all(np.array_equal(first, each) for each in others), f"the files of {sources} differ in frame: {advice}")
+    return first
+
+
+def _on_suite(model: Model, files: SuiteFolder, corruptions: Sequence[Corruption], sampling: Sampling) -> Evaluation:
+    require(sampling.split == "test", f"{files.folder} holds only a test split")
+    sweep = files.sweep(files.suite.sweep if corruptions == DEFAULT_SWEEP else corruptions)
+    read = partial(files.read, classes=model.classes)
     contents = tuple(each.points[:16] for each in checked(read(None)))
-    return measure_stored(model, read, sweep, sampling).replace(data=str(suite.resolve()), contents=contents)
+    return measure_stored(model, read, sweep, sampling).replace(data=str(files.folder.resolve()), contents=contents)
 
 
 def _on_corpus(
@@ -119,6 +140,7 @@ def evaluate(
     classes: Sequence[str] | None = None,
     encoding: Any = None,
     batched: bool = False,
+    frame: str | None = None,
     batch_size: int = BATCH_SIZE,
     **loading: Any,
 ) -> Evaluation:
@@ -145,6 +167,8 @@ def evaluate(
         classes: What a function's or module's labels stand for. By default, the data's classes in sorted order.
         encoding: Give a function the arrays of this encoding in place of the cloud, and a module batches of them.
         batched: The function takes a list of clouds, or batches of the encoding's arrays, and gives a list of answers.
+        frame: Give a function or module its clouds in another frame than z up. "file" is that of the data's own files,
+            if it is in a standard layout. "pointnet" is (-x, z, y), which published checkpoints expect.
         batch_size: Objects scored at once.
         **loading: `engine`, `precision`, `net` and `trust_code`, for `load_model`.
 
@@ -157,13 +181,17 @@ def evaluate(
     if isinstance(model, str) and usercode.is_reference(model) and not Path(model).exists():
         model = usercode.load(model)
     opened: Any
+    ours = isinstance(model, str | os.PathLike | Model)
+    require(not (ours and frame), "--frame is for your own function or module: voxproof's models take z up")
     if isinstance(model, str | os.PathLike):
         named = classes or (_classes_of(sources, data) if loading.get("net") else None)
         opened = load_model(model, units=units, classes=named, encoding=encoding, **loading)
     elif isinstance(model, Model):
         opened, sources = nullcontext(model), replace(sources, hints=model.hints.given(hints))
     else:
-        opened = own_model(model, classes or _classes_of(sources, data), encoding, batched)
+        opened = own_model(
+            model, classes or _classes_of(sources, data), encoding, batched, _frame(frame, sources, data)
+        )
     with opened as loaded:
         if suite := _suite(sources):
             result = _on_suite(loaded, suite, sweep, sampling)

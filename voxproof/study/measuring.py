@@ -10,7 +10,7 @@ from voxproof.inference.model import Model
 from voxproof.io import Item
 from voxproof.progress import track
 from voxproof.study.results import FORMAT, Evaluation, Other, Row
-from voxproof.study.scoring import Sampling, corrupted_labels, require_numbers, score_items
+from voxproof.study.scoring import Sampling, corrupted_labels, possible, require_numbers, score_items
 
 
 def _labels(items: Sequence[Item]) -> np.ndarray:
@@ -53,10 +53,11 @@ def measure(
     model: Model, items: Sequence[Item], corruptions: Sequence[Corruption] = (), sampling: Sampling = Sampling()
 ) -> Evaluation:
     """Score the objects clean, and those of the model's classes under each corruption."""
+    known = [item for item in items if item.label >= 0]
+    corruptions = possible(corruptions, known)
     clean = from_scores(model, items, require_numbers(model, score_items(model, items, (), sampling)), sampling)
     if not corruptions:
         return clean
-    known = [item for item in items if item.label >= 0]
     each = track(corrupted_labels(model, known, corruptions, sampling), "Sweeping", len(known), "objects")
     parts = zip(corruptions, np.stack(list(each), axis=1), strict=True)
     rows = (Row.of(corruption, _labels(known), part, len(model.classes)) for corruption, part in parts)

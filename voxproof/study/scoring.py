@@ -10,9 +10,12 @@ import numpy as np
 from voxproof.corrupt import Corruption, apply_all, apply_each
 from voxproof.errors import UserCodeError, errors_about
 from voxproof.feed.tensors import clean_tensors, encoded
+from voxproof.geometry.cloud import Cloud
+from voxproof.geometry.strays import without_specks
 from voxproof.inference.model import BATCH_SIZE, Encoded, Model
-from voxproof.io import Item
+from voxproof.io import Item, holds_mesh, read_mesh
 from voxproof.parallel import cores, run_jobs
+from voxproof.progress import log
 from voxproof.scan.loading import load_cloud
 from voxproof.settings import require
 
@@ -70,6 +73,34 @@ def require_numbers(model: Model, scores: np.ndarray) -> np.ndarray:
     return scores
 
 
+def without_mesh_kinds(corruptions: Sequence[Corruption], why: str) -> Sequence[Corruption]:
+    """Those that clouds allow. It warns of the rest, and refuses to be left with none."""
+    kept = [each for each in corruptions if not each.needs_mesh]
+    if names := " and ".join(dict.fromkeys(each.name for each in corruptions if each.needs_mesh)):
+        require(kept, f"{names} can only be cast on meshes, and {why}")
+        log.warning("Leaving out %s: they are cast on meshes, and %s", names, why)
+    return kept
+
+
+def possible(corruptions: Sequence[Corruption], items: Sequence[Item]) -> Sequence[Corruption]:
+    """The corruptions that all these objects allow."""
+    if any(each.needs_mesh for each in corruptions):
+        for item in items:
+            if item.cloud or item.row is not None or not holds_mesh(item.path):
+                return without_mesh_kinds(corruptions, f"{item.name} is a cloud")
+    return corruptions
+
+
+def damaged_clouds(item: Item, corruptions: Sequence[Corruption], seed: int, draws: int) -> Iterator[Cloud]:
+    """For each draw in turn, the object under each corruption alone."""
+    cloud, mesh = load_cloud(item), None
+    if any(each.needs_mesh for each in corruptions):
+        mesh = without_specks(read_mesh(item.path)).given(item.hints).upright()
+    with errors_about(item.path):
+        for draw in range(draws):
+            yield from apply_each(corruptions, cloud, item.key, seed, draw, mesh)
+
+
 def corrupted_labels(
     model: Model, items: Sequence[Item], corruptions: Sequence[Corruption], sampling: Sampling
 ) -> Iterator[np.ndarray]:
@@ -77,12 +108,8 @@ def corrupted_labels(
     draws, seed = sampling.draws, sampling.seed
 
     def variants(item: Item) -> list[tuple[Item, Encoded]]:
-        cloud = load_cloud(item)
-        return [
-            (item, encoded(item, damaged, model.encoding, seed, draw))
-            for draw in range(draws)
-            for damaged in apply_each(corruptions, cloud, item.key, seed, draw)
-        ]
+        clouds = enumerate(damaged_clouds(item, corruptions, seed, draws))
+        return [(item, encoded(item, each, model.encoding, seed, n // len(corruptions))) for n, each in clouds]
 
     each = 4 * sum(map(math.prod, model.encoding.shapes.values())) * len(corruptions) * draws
     ahead = min(cores(), _BYTES_AHEAD // (each + 1)) + 1
