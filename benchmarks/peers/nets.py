@@ -62,6 +62,10 @@ class _Eager(NetBuilder):
                 return (x + param["shift"]).log()
             case "Im2col":
                 return x.mT
+            case "Eltwise" if not param:
+                return x + inputs[1]
+            case "Pooling" if "pad" in param:
+                return functional.max_pool2d(x, param["kernel_size"], param["stride"], param["pad"])
             case "Pooling":  # Over all of an image, or all of its rows.
                 axes = (2, 3) if param.get("global_pooling") else (2,)
                 return x.amax(axes, keepdim=True) if param["pool"] == "MAX" else x.mean(axes, keepdim=True)

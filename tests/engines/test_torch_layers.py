@@ -1,6 +1,7 @@
 """Every layer, fast path and recipe gives real Caffe's outputs and gradients."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from voxproof.engines.torch.layers import LAYER_TYPES
 from voxproof.engines.torch.net import Net
 from voxproof.nets.graph import with_inputs
 from voxproof.nets.recipes import RECIPES, recipe
+from voxproof.nets.resnet import view_resnet
 
 PHASES = ("TRAIN", "TEST")
 
@@ -68,6 +70,8 @@ def distinct_nets():
     by_layers = {}
     for name in (*RECIPES, *FUSION_VARIANTS):
         small = recipe(name).shrunk()
+        if small.body is view_resnet:  # At its full width it has 11 million weights.
+            small = dataclasses.replace(small, body=partial(view_resnet, width=4))
         # Over four objects, BatchNorm magnifies rounding past the tolerance.
         net = dataclasses.replace(small, feed=small.feed.replace(batch_size=8)).net(3)
         layers = tuple(str(with_inputs(net, phase).layer) for phase in PHASES)

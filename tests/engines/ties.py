@@ -28,7 +28,7 @@ def _ties(node, bottom, top, earlier):
     if layer.type != "Pooling" or layer.pooling_param.pool != layer.pooling_param.MAX:
         return None
     window = spatial.pooling_window(node.site)
-    settings = {"kernel_size": window.kernel, "stride": window.stride, "ceil_mode": True}
+    settings = {"kernel_size": window.kernel, "stride": window.stride, "padding": window.pad, "ceil_mode": True}
     best, places = functional.max_pool2d(bottom, return_indices=True, **settings)
     places = places.flatten(2)
     second = functional.max_pool2d(bottom.flatten(2).scatter(2, places, -torch.inf).reshape(bottom.shape), **settings)

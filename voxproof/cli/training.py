@@ -67,6 +67,10 @@ def train(
     share: Annotated[list[str] | None, Option(metavar="0.7,0.3", help="Each --data's share of the batches.")] = None,
     other: common.Other = None,
     start_from: Annotated[str | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")] = None,
+    pretrained: Annotated[
+        Path | None, Option(metavar="DIR", help="The recipe's pretrained weights. Default: download them.")
+    ] = None,
+    teacher: Annotated[list[str] | None, Option(metavar="MODEL", help="Distil this model. Repeatable.")] = None,
     iterations: common.Iterations = None,
     epochs: Annotated[float | None, Option(help="The length in passes over the training objects instead.")] = None,
     lr: Annotated[float | None, Option(help="The learning rate at the start.")] = None,
@@ -111,6 +115,8 @@ def train(
             share=_shares(share),
             other=other or (),
             start_from=start_from,
+            pretrained=pretrained,
+            teacher=teacher or (),
             units=units,
             up=up,
             encoding=encoding,

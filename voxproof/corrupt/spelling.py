@@ -20,7 +20,7 @@ _KEY_OF_KIND = {
     "mixed-view": "view_tilt",
     "warp": "warp",
 }
-# What `all` stands for. The kinds that are not here exist for training, or only withhold a hint.
+# What `all` stands for. The kinds that are not here exist for training, withhold a hint, or need real sizes.
 _TEST_LEVELS: dict[str, tuple[float, ...]] = {
     "occlusion": (10, 20, 30),
     **dict.fromkeys(("noise-z", "noise-xyz"), (0.01, 0.1, 1)),
@@ -29,7 +29,7 @@ _TEST_LEVELS: dict[str, tuple[float, ...]] = {
     "thin": (64, 256, 1024),
     "yaw": (15, 45, 180),
     "tilt": (5, 15, 30),
-    "mirror": (100,),
+    **dict.fromkeys(("mirror", "tumble"), (100,)),
     "stretch": (0.1, 0.25, 0.5),
     "warp": (10, 20, 40),
     **dict.fromkeys(("view", "cluttered-view"), (0, 15, 30)),

@@ -9,8 +9,9 @@ from voxproof.encode.point_set import PointSet
 from voxproof.encode.smooth import Smooth
 from voxproof.encode.views import Views
 from voxproof.encode.volume import Volume
+from voxproof.encode.volume_views import VolumeViews
 
-type StoredEncoding = Grid | Fitted | Smooth | PointSet | Views | Volume | Patches | OwnEncoding
+type StoredEncoding = Grid | Fitted | Smooth | PointSet | Views | Volume | VolumeViews | Patches | OwnEncoding
 """Those that JSON can name, by its key `type`."""
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Tensor",
     "Views",
     "Volume",
+    "VolumeViews",
     "as_encoding",
     "voxelize",
 ]

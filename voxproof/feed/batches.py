@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from copy import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -31,6 +31,9 @@ KEPT_BYTES = 1 << 30
 _REUSE_WINDOW = 4096
 OTHER_SHARE = 0.2
 OUTLIER_SHARE = 0.12
+NEEDS_TEACHER = (
+    'this net learns from teachers: use `voxproof train --teacher`, or take "teaching" out of its data layer'
+)
 
 
 class _Entry(NamedTuple):
@@ -53,9 +56,14 @@ class BatchSource:
     Args:
         feed: The settings.
         corpus: The data, if it is indexed already.
+        answers: The teachers' probabilities (classes,) for each object, where the feed has `teaching`.
     """
 
-    def __init__(self, feed: Feed, corpus: Corpus | None = None) -> None:
+    def __init__(
+        self, feed: Feed, corpus: Corpus | None = None, answers: Mapping[Item, np.ndarray] | None = None
+    ) -> None:
+        require(answers or not feed.teaching, NEEDS_TEACHER)
+        self._answers = answers or {}
         corpus = corpus or Corpus.open(feed.sources)
         found = len(corpus.classes)
         # Caffe would train on a label past the last score without a word.
@@ -91,24 +99,24 @@ class BatchSource:
             order = np.searchsorted(ends, (order + rng.random()) * ends[-1] / count).clip(max=count - 1)
         return rng.permutation(order) if self.feed.shuffle else order
 
-    def _example(self, position: int) -> tuple[tuple[Tensor, ...], int, int, float]:
-        """The tensors and the label, then the label of a piece grafted on, and that piece's share."""
+    def _example(self, position: int) -> tuple[tuple[Tensor, ...], Item, Item, float]:
+        """The tensors and the object, then the object of a piece grafted on, and that piece's share."""
         feed = self.feed
         epoch, place = divmod(position, len(self))
         order = self._order(epoch)
         entry = self._entries[order[place]]
-        item, label = entry.item, entry.item.label
+        item = labelled = entry.item
         if self._undamaged:
-            return clean_tensors(item, feed.encoding), label, label, 0
+            return clean_tensors(item, feed.encoding), item, item, 0
         rng = generator("sample", feed.seed, position)
         if self._outliers and rng.random() < OUTLIER_SHARE:
-            entry, label = _Entry(item, (*self._outliers, *entry.augment)), -1
+            entry, labelled = _Entry(item, (*self._outliers, *entry.augment)), replace(item, label=-1)
         cloud, donor, share = self._cloud(entry, epoch, rng), entry, 0.0
         if feed.mix and rng.random() < 0.5:
             donor = self._entries[rng.choice(order)]
             points, share = grafted(cloud.points, self._cloud(donor, epoch, rng).points, feed.mix, rng)
             cloud = replace(cloud, points=points)
-        return encode_item(item, cloud, feed.encoding, rng), label, donor.item.label, share
+        return encode_item(item, cloud, feed.encoding, rng), labelled, donor.item, share
 
     def _reused(self, position: int) -> tuple[tuple[Tensor, ...], int, int, float]:
         """Examples are made a window at a time, and each window is gone through `reuse` times, in a new order."""
@@ -133,6 +141,13 @@ class BatchSource:
         cloud = apply_all(feed.corruptions, self._load(item), item.key, feed.seed, epoch)
         return apply_randomly(entry.augment, cloud, rng, item.key, 2 * (feed.encoding.most_points or 0))
 
+    def _add_target(self, target: np.ndarray, item: Item, weight: float) -> None:
+        """Teachers have no say on an object that is none of the classes."""
+        taught = self.feed.teaching if item.label >= 0 else 0
+        target[item.label] += weight * (1 - taught)
+        if taught:
+            target[: self.feed.num_classes] += weight * taught * self._answers[item]
+
     def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
         """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""
         feed = self.feed
@@ -142,13 +157,13 @@ class BatchSource:
         if feed.soft_targets:
             arrays[-1][:] = feed.label_smoothing / feed.outputs
         for row in range(rows):
-            tensors, label, other, share = self._reused(number * feed.batch_size + rank * rows + row)
+            tensors, item, donor, share = self._reused(number * feed.batch_size + rank * rows + row)
             for array, tensor in zip(arrays, tensors, strict=False):
                 array[row] = tensor
-            arrays[inputs][row] = label % feed.outputs  # "None of these" is the last score.
+            arrays[inputs][row] = item.label % feed.outputs  # "None of these" is the last score.
             if feed.soft_targets:
-                arrays[-1][row, label] += (1 - feed.label_smoothing) * (1 - share)
-                arrays[-1][row, other] += (1 - feed.label_smoothing) * share
+                self._add_target(arrays[-1][row], item, (1 - feed.label_smoothing) * (1 - share))
+                self._add_target(arrays[-1][row], donor, (1 - feed.label_smoothing) * share)
         return arrays
 
     def stream(self, first: int = 0, rank: int = 0, ranks: int = 1, step: int = 1) -> Generator[Batch]:

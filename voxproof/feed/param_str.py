@@ -20,6 +20,7 @@ _PASSED_ON = (
     "seed",
     "balance",
     "label_smoothing",
+    "teaching",
     "unknown",
     "scan_augment",
     "outliers",
@@ -60,6 +61,7 @@ class _Keys(Settings, frozen=True):
     mix: float = 0
     balance: float = 0
     label_smoothing: float = 0
+    teaching: float = 0
     unknown: bool = False
     outliers: tuple[Corruption, ...] = ()
     detail: int = 0

@@ -57,6 +57,7 @@ class Feed:
         mix: Half the objects swap up to this share of their points for a piece of another, and mix their targets.
         balance: From 0, for classes as they come, to 1, for all equally often.
         label_smoothing: The share of each target that is spread over all the classes.
+        teaching: The share of each target that is the teachers' answer, in a run that has teachers.
         unknown: Whether the net has one more score, for "none of these".
         outliers: Changes that make an object none of the classes. They stand in where no other objects are given.
         detail: A dense cloud is first thinned to one point in each of this many cells along its longest side.
@@ -81,6 +82,7 @@ class Feed:
     mix: float = 0
     balance: float = 0
     label_smoothing: float = 0
+    teaching: float = 0
     unknown: bool = False
     outliers: Sequence[Corruption] = ()
     detail: int = 0
@@ -97,7 +99,8 @@ class Feed:
             require(0 <= getattr(self, name) < 1, f"{name} must be from 0 to under 1, not {getattr(self, name)}")
         require(0 <= self.detail <= 4096, f"detail must be from 0 to 4096, not {self.detail}")
         require(self.reuse >= 1, f"reuse must be at least 1, not {self.reuse}")
-        require(0 <= self.balance <= 1, f"balance must be from 0 to 1, not {self.balance}")
+        for name in ("balance", "teaching"):
+            require(0 <= getattr(self, name) <= 1, f"{name} must be from 0 to 1, not {getattr(self, name)}")
         require(self.unknown or not (self.outliers or self.sources.others), 'other objects need "unknown": true')
 
     def replace(self, **changes: Any) -> Self:
@@ -111,7 +114,7 @@ class Feed:
 
     @property
     def soft_targets(self) -> bool:
-        return self.label_smoothing > 0 or self.mix > 0
+        return self.label_smoothing > 0 or self.mix > 0 or self.teaching > 0
 
     @property
     def tops(self) -> list[str]:

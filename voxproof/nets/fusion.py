@@ -58,14 +58,15 @@ def net_vlad(net: NetBuilder, bottom: str, azimuths: int, clusters: int = CLUSTE
     return net.power("vlad", net.reshape("vlad_row", _unit_length(net, "unit_sums", blob), -1), scale=clusters**-0.5)
 
 
-def _softmax_sum(net: NetBuilder, bottom: str, azimuths: int) -> str:
+def softmax_sum(net: NetBuilder, bottom: str, azimuths: int) -> str:
     """In training each azimuth is scored by itself. In testing the scores are the log of their mean probabilities."""
     net.regroup("scores", bottom, net.shapes[bottom][1], phase="TRAIN")
     blob = over_azimuths(net, "votes", net.add("Softmax", "each_prob", bottom, phase="TEST"), azimuths, "AVE", "TEST")
     return net.add("Log", "scores", blob, phase="TEST", log_param={"shift": 1e-30})
 
 
-def _rows(net: NetBuilder, inputs: list[str]) -> list[str]:
+def azimuth_rows(net: NetBuilder, inputs: list[str]) -> list[str]:
+    """Each input (N, azimuths, ...) as (N · azimuths, ...)."""
     return [net.regroup(f"{blob}_rows", blob, *net.shapes[blob][2:]) for blob in inputs]
 
 
@@ -96,7 +97,7 @@ class FusionNet:
             return {"": net.concat("fused", list(streams.values()))}
 
         names = [f"{blob}_" if len(inputs) > 1 else "" for blob in inputs]
-        streams = joined(dict(zip(names, _rows(net, inputs), strict=True)), "input")
+        streams = joined(dict(zip(names, azimuth_rows(net, inputs), strict=True)), "input")
         streams = joined({name: self.convolutions(net, name, blob) for name, blob in streams.items()}, "conv3")
         streams = joined({name: net.normalised_fc(f"{name}fc1", b, self.units) for name, b in streams.items()}, "fc1")
         first, *others = streams.values()
@@ -110,9 +111,9 @@ class FusionNet:
             blob = net_vlad(net, blob, azimuths)
         blob = net.add("Dropout", "features", blob, dropout_param={"dropout_ratio": 0.2})
         scores = net.fc("fc3", net.dropout(net.normalised_fc("fc2", blob, self.units), 0.2), classes)
-        return _softmax_sum(net, scores, azimuths) if self.pooling == "sum" else scores
+        return softmax_sum(net, scores, azimuths) if self.pooling == "sum" else scores
 
 
 def voting_voxnet(net: NetBuilder, inputs: list[str], classes: int) -> str:
     """VoxNet as its authors ran it, with the scores of all azimuths summed."""
-    return _softmax_sum(net, voxnet_scores(net, _rows(net, inputs)[0], classes), net.shapes[inputs[0]][1])
+    return softmax_sum(net, voxnet_scores(net, azimuth_rows(net, inputs)[0], classes), net.shapes[inputs[0]][1])

@@ -5,19 +5,22 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from voxproof import usercode
 from voxproof.corrupt import augmentation, parse_corruptions
-from voxproof.encode import Grid, PointSet, Smooth, Views, Volume
+from voxproof.encode import Grid, PointSet, Smooth, Views, Volume, VolumeViews
 from voxproof.encode.modal import MODALITIES
 from voxproof.errors import VoxproofError
 from voxproof.feed.settings import Feed
-from voxproof.nets import fusion, sensing, solvers, volumetric
+from voxproof.nets import fusion, resnet, sensing, solvers, volumetric
 from voxproof.nets.builder import NetBuilder
 from voxproof.nets.patch_net import patch_net
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.schema import Message, SolverParameter
+from voxproof.nets.two_branch import two_branch_net
+from voxproof.nets.weights import Weights
 from voxproof.scan.capture import SimulatedCamera
 from voxproof.settings import require
 
@@ -35,6 +38,7 @@ class Recipe:
         check_every: The most iterations between two validations.
         validation: Fields of `feed` that differ for validation, such as its `corruptions`.
         summary: One line for `voxproof recipes`.
+        pretrained: Gives the first weights of some layers, by name. It gets the path of `--pretrained`, or None.
 
     Example:
         `Recipe("mine", Feed(encoding=Grid(size=16)), body)`, or `recipe("voxnet").fed(augment=[...])`
@@ -48,6 +52,7 @@ class Recipe:
     check_every: int = 100
     validation: Mapping[str, Any] = field(default_factory=dict)
     summary: str = ""
+    pretrained: Callable[[Path | None], Weights] | None = None
 
     def fed(self, **changes: Any) -> Recipe:
         """The same recipe, with other values for some fields of its `Feed`."""
@@ -153,6 +158,10 @@ def parts_recipe(camera: SimulatedCamera | None = None) -> Recipe:
     return Recipe("parts", feed, patch_net, 10_000, sensing.SCHEDULE, 2_500, validation, summary)
 
 
+# Views of 62 pixels cost what those of 64 do, and Caffe pools them as PyTorch does (see `resnet18`).
+_RESNET_VIEWS = _fusion_feed(Views(size=62, modalities="nd", azimuths=6), "sum")
+_RESNET_VIEWS = _RESNET_VIEWS.replace(encoding=_RESNET_VIEWS.encoding.replace(drawn=2))
+_BOTH = _ROBUST.replace(encoding=VolumeViews(), augment=_MILD_AUGMENTATION)
 PAPER_CELLS = (
     *(f"{grid}-density-{size}" for grid in ("fixed", "adaptive") for size in (32, 48, 64)),
     "adaptive-binary-32",
@@ -181,6 +190,15 @@ RECIPES = {
         ),
         parts_recipe(),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
+        Recipe(
+            "views-resnet18", _RESNET_VIEWS, resnet.view_resnet, 1_500, partial(solvers.decaying_adam, decay=0), 250,
+            summary="ImageNet's ResNet-18, fine-tuned on 6 views of normals and depth",
+            pretrained=resnet.imagenet_weights,
+        ),
+        Recipe(
+            "volume-views", _BOTH, two_branch_net, 7_500, _FUSION_SCHEDULE, 2_500,
+            summary="A compact 3D net and a net on 6 views, trained as two branches of one",
+        ),
     )
 }  # fmt: skip
 

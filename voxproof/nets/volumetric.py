@@ -35,7 +35,7 @@ def voxnet_scores(net: NetBuilder, volume: str, classes: int) -> str:
     return net.fc("fc2", blob, classes)
 
 
-def compact_net(net: NetBuilder, inputs: list[str], classes: int) -> str:
+def compact_features(net: NetBuilder, inputs: list[str]) -> str:
     """Strided 3D convolutions with batch norm on a smooth grid. The box's shape, which that hides, joins late."""
     blob, box = inputs
     for number, (filters, kernel, stride) in enumerate(
@@ -43,6 +43,9 @@ def compact_net(net: NetBuilder, inputs: list[str], classes: int) -> str:
     ):
         blob = net.normalised_conv(f"conv{number}", blob, filters, kernel, stride, pad=1)
     shape = net.normalised_fc("box_fc", box, 64)
-    blob = net.concat("features", [net.dropout(net.reshape("flat", blob, -1), 0.2), shape])
-    blob = net.normalised_fc("fc1", blob, 192)
+    return net.concat("features", [net.dropout(net.reshape("flat", blob, -1), 0.2), shape])
+
+
+def compact_net(net: NetBuilder, inputs: list[str], classes: int) -> str:
+    blob = net.normalised_fc("fc1", compact_features(net, inputs), 192)
     return net.fc("fc2", net.dropout(blob, 0.2), classes)

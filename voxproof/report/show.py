@@ -23,6 +23,7 @@ from voxproof.encode import (
     Tensor,
     Views,
     Volume,
+    VolumeViews,
     as_encoding,
 )
 from voxproof.errors import VoxproofError, errors_about
@@ -60,6 +61,11 @@ def _modal(encoding: Views | Volume, tensors: tuple[Tensor, ...]) -> tuple[Drawi
     return partial(draw, tensors), f"{words} of {', '.join(encoding.shapes)}"
 
 
+def _volume_views(encoding: VolumeViews, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    draw, words = _modal(encoding.views, tensors[len(encoding.volume.shapes) :])
+    return draw, f"{words}, beside a {encoding.volume.size}³ grid"
+
+
 def _point_set(encoding: PointSet, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
     return partial(draw_cloud, np.ascontiguousarray(tensors[0][:, 0].T)), f"a set of {encoding.points:,} points"
 
@@ -92,6 +98,7 @@ DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] =
     Smooth: _density,
     Views: _modal,
     Volume: _modal,
+    VolumeViews: _volume_views,
     PointSet: _point_set,
     Patches: _patches,
     OwnEncoding: _arrays,

@@ -13,8 +13,10 @@ from voxproof.feed.checks import all_hashes, checked, fingerprint
 from voxproof.feed.settings import Sources
 from voxproof.geometry.cloud import Hints
 from voxproof.io.atomic import write_text
+from voxproof.io.stored import checksum
 from voxproof.nets import graph, schema
 from voxproof.nets.portable import plain, portable
+from voxproof.nets.pretrained import weights_file
 from voxproof.nets.schema import Message, read_prototxt
 from voxproof.runs.run import FORMAT, SEEN, Record, Run
 from voxproof.seeding import digest
@@ -42,6 +44,8 @@ def new_record(plan: Plan, engine: Engine) -> Record:
     parts["data"] = fingerprint([corpus.split("train"), corpus.split("validation")], hints=not options.as_published)
     parts |= {"test split": fingerprint([corpus.split("test")], hints=False)} if options.track_test else {}
     parts |= {"starting model": plan.parent.identity()} if plan.parent else {}
+    parts |= {"teacher": plan.lessons.identity} if plan.lessons else {}
+    parts |= {"pretrained file": checksum(weights_file(options.pretrained))} if options.pretrained else {}
     versions = {"voxproof": __version__, "python": platform.python_version(), "numpy": np.__version__}
     return Record(
         format=FORMAT,
@@ -85,6 +89,7 @@ def _carried_on(earlier: Run, plan: Plan, record: Record, engine: Engine) -> Rec
     stored = old.fingerprint | _net_and_solver(net, solver)
     changed = [part for part, value in record.fingerprint.items() if stored.get(part) != value]
     changed += [name for name in ("seed", "engine", "precision") if getattr(old, name) != getattr(record, name)]
+    changed += ["teacher"] if "teacher" in stored and not plan.lessons else []
     own = f", or train {folder / 'solver.prototxt'} to carry it on" if {*changed} <= {"net", "solver"} else ""
     require(not changed, f"{folder} holds a run with a different {' and '.join(changed)}: choose another --out{own}")
     asked = plan.options.iterations or plan.options.epochs
@@ -117,6 +122,7 @@ def open_run(folder: Path, plan: Plan, engine: Engine) -> Run:
     sets = plan.corpus.parts + plan.corpus.others
     seen = all_hashes(facts for each in sets for items in (each.train, each.validation) for facts in checked(items))
     seen |= plan.parent.seen() if plan.parent else set()
+    seen |= plan.lessons.seen if plan.lessons else set()
     seen |= set((folder / SEEN).read_text().split()) if earlier and (folder / SEEN).exists() else set()
     write_text(folder / SEEN, "".join(f"{each}\n" for each in sorted(seen)))
     return run

@@ -18,7 +18,7 @@ from voxproof.nets import graph, shapes
 from voxproof.progress import log, track
 from voxproof.runs.run import Progress, Run
 from voxproof.settings import require
-from voxproof.training.finetune import initial_weights
+from voxproof.training.finetune import fitting, initial_weights
 from voxproof.training.folder import open_run, started_run
 from voxproof.training.plan import Plan
 from voxproof.training.validation import Validator
@@ -129,6 +129,8 @@ def run_plan(plan: Plan, folder: Path, engine: Engine, callback: Callback | None
         initial = None
         if not started_run(folder) and plan.parent:
             initial = initial_weights(plan.parent, plan.net, plan.feed, plan.corpus.classes)
+        elif not started_run(folder) and plan.pretrained:
+            initial = fitting(plan.pretrained(plan.options.pretrained), plan.net)
         engine.barrier()
         if leads:
             engine.check(plan.net, plan.solver)
@@ -143,7 +145,8 @@ def run_plan(plan: Plan, folder: Path, engine: Engine, callback: Callback | None
         require(done < solver.max_iter, f"{folder} has trained for {done:,} iterations already: ask for more")
         if leads:
             _announce(run, plan, engine)
-        stream = BatchSource(plan.feed, plan.corpus).stream(done * solver.iter_size, engine.rank, engine.ranks)
+        source = BatchSource(plan.feed, plan.corpus, plan.lessons.answers if plan.lessons else None)
+        stream = source.stream(done * solver.iter_size, engine.rank, engine.ranks)
         batches = stack.enter_context(closing(stream))
         trainer = stack.enter_context(engine.trainer(plan.net, solver, folder, done, initial))
         engine.barrier()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from voxproof.corrupt import Corruption
@@ -33,6 +34,8 @@ class Options:
     encoding: Any = None
     augment: Sequence[Corruption] = ()
     start_from: Any = None
+    pretrained: Path | None = None
+    teachers: Sequence[Any] = ()
     name: str | None = None
     trust_code: bool = False
     as_published: bool = False

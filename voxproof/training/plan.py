@@ -3,6 +3,7 @@
 import copy
 import math
 import statistics
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,19 +12,22 @@ from voxproof.encode import OwnEncoding
 from voxproof.engines.base import Engine
 from voxproof.errors import errors_about
 from voxproof.feed import param_str
+from voxproof.feed.batches import NEEDS_TEACHER
 from voxproof.feed.checks import checked
 from voxproof.feed.data import IN_MEMORY, Corpus, parts_in
 from voxproof.feed.settings import Feed, Sources
 from voxproof.nets import graph
 from voxproof.nets.portable import plain
-from voxproof.nets.recipes import Recipe, recipe
+from voxproof.nets.recipes import RECIPES, Recipe, recipe
 from voxproof.nets.schema import Message, read_prototxt
+from voxproof.nets.weights import Weights
 from voxproof.progress import log
 from voxproof.runs.models import StoredModel, find_model
 from voxproof.settings import require
 from voxproof.training import finetune
 from voxproof.training.options import Options
 from voxproof.training.splits import arranged
+from voxproof.training.teachers import TEACHING, Lessons, consult
 
 _DEFAULT_CHECK_EVERY = 100
 _SEPARATE_NETS = {"train_net", "test_net", "train_net_param", "test_net_param", "train_state", "test_state"}
@@ -52,6 +56,8 @@ class Plan:
     options: Options
     parent: StoredModel | None = None
     net_path: Path | None = None
+    pretrained: Callable[[Path | None], Weights] | None = None
+    lessons: Lessons | None = None
 
 
 def read_files(path: Path, engine: Engine) -> NetFiles:
@@ -143,10 +149,26 @@ def _length(options: Options, default: int, objects: int, batch: int) -> int:
     return options.iterations or default
 
 
+def _pretrained(what: Recipe | NetFiles, options: Options) -> Callable[[Path | None], Weights] | None:
+    """A recipe's net that was written out for editing is known by its name, and keeps its first weights."""
+    source = what if isinstance(what, Recipe) else RECIPES.get(what.net.name)
+    found = source.pretrained if source and not options.start_from else None
+    require(found or not options.pretrained, "--pretrained is for a recipe with a pretrained backbone, without --from")
+    return found
+
+
+def _taught(feed: Feed, options: Options, editable: bool) -> Feed:
+    require(options.teachers or not feed.teaching, NEEDS_TEACHER)
+    fits = editable or feed.soft_targets or not options.teachers
+    require(fits, "--teacher needs a net with soft targets, such as the one that `voxproof recipes robust` writes")
+    return feed.replace(teaching=feed.teaching or TEACHING) if options.teachers else feed
+
+
 def make_plan(what: Recipe | NetFiles, options: Options) -> Plan:
     """Index and read the data, and fit the net to it."""
     feed, tested = (what.feed, None) if isinstance(what, Recipe) else _file_feeds(what, options)
     require(feed.split == "train", f"the training layer reads the split {feed.split!r}; validation needs it on 'train'")
+    feed, pretrained = _taught(feed, options, isinstance(what, Recipe)), _pretrained(what, options)
     sources = _sources(feed.sources, options.sources)
     start = options.start_from
     parent = start if start is None or isinstance(start, StoredModel) else find_model(start)
@@ -184,4 +206,5 @@ def make_plan(what: Recipe | NetFiles, options: Options) -> Plan:
     solver.net, solver.base_lr = "net.prototxt", options.lr or solver.base_lr
     solver.test_interval = solver.test_interval or _DEFAULT_CHECK_EVERY
     solver.random_seed = max(solver.random_seed, 0) if options.seed is None else options.seed
-    return Plan(name, net, solver, feed, tested, corpus, options, parent, net_path)
+    lessons = consult(options.teachers, corpus, options.trust_code) if options.teachers else None
+    return Plan(name, net, solver, feed, tested, corpus, options, parent, net_path, pretrained, lessons)

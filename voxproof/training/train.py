@@ -21,6 +21,7 @@ from voxproof.training.folder import started_run
 from voxproof.training.loop import run_plan
 from voxproof.training.options import Options
 from voxproof.training.plan import NetFiles, make_plan, resolve
+from voxproof.training.teachers import Teacher
 from voxproof.training.watching import Callback
 
 
@@ -37,6 +38,8 @@ def train(
     share: Sequence[float] = (),
     other: Location | Sequence[Location] = (),
     start_from: str | os.PathLike[str] | Model | None = None,
+    pretrained: str | os.PathLike[str] | None = None,
+    teacher: Teacher | Sequence[Teacher] = (),
     units: str | None = None,
     up: Up | None = None,
     encoding: Any = None,
@@ -62,6 +65,9 @@ def train(
         share: Each data set's share of the batches. By default, it goes with the root of its size.
         other: Folders or lists of objects that are none of the classes, from which it learns to say "unknown".
         start_from: A model to fine-tune, made by the same recipe. Its classes may differ.
+        pretrained: For a recipe with a pretrained backbone, the folder of its weights, which are then not downloaded.
+        teacher: One or more models to distil. Their mean probabilities for each clean training object make half of its
+            target, or the share that the feed gives as `teaching`.
         units: The units of all the objects, which then replace what files and lists say.
         up: Their up direction, as an axis or three numbers.
         encoding: Replaces the recipe's encoding.
@@ -88,6 +94,8 @@ def train(
         encoding=encoding,
         augment=as_corruptions(augment),
         start_from=start_from.stored if isinstance(start_from, Model) else start_from,
+        pretrained=None if pretrained is None else Path(pretrained),
+        teachers=[teacher] if isinstance(teacher, str | os.PathLike | Model) else list(teacher),
         name=name,
         trust_code=trust_code,
         track_test=track_test,
