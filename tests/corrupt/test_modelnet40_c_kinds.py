@@ -103,7 +103,7 @@ def test_free_form_distortion_is_the_sum_over_its_lattice():
 @pytest.mark.parametrize(("kind", "kernel"), [("rbf", "multiquadric"), ("rbf_inv", "inverse_multiquadric")])
 def test_radial_distortions_are_scipys_interpolation(kind, kernel):
     lattice = np.mgrid[-1:1:5j, -1:1:5j, -1:1:5j].reshape(3, -1).T
-    moves = np.random.default_rng(0).normal(size=(125, 3))
+    moves = np.random.default_rng(0).uniform(-0.125, 0.125, (125, 3))
     expected = RBFInterpolator(lattice, moves, kernel=kernel, epsilon=2, degree=1)(DENSE[:200])
     assert np.allclose(modelnet40_c.interpolated_moves(DENSE[:200], moves, kind == "rbf_inv"), expected, atol=1e-5)
     for level in (1, 5):

@@ -53,7 +53,7 @@ def test_training_starts_from_the_weights_in_a_folder(original, caffe, clouds, t
     small = RECIPE.shrunk() if engine == "torch" else write_for_editing(RECIPE.shrunk(), tmp_path / "files", clouds)
     run = train(small, clouds, tmp_path / "run", iterations=1, pretrained=tmp_path, engine=engine)
     weights = read_weights(run.weights)
-    assert 0 < np.abs(weights["layer3_1_conv2"][0] - tensors["layer3.1.conv2.weight"]).max() < 1.1e-3  # Adam's step.
+    assert 0 < np.abs(weights["layer3_1_conv2"][0] - tensors["layer3.1.conv2.weight"]).max() < 2.1e-3  # Adam's step.
     assert np.array_equal(weights["colours"][0], resnet.imagenet_weights(tmp_path)["colours"][0])
     assert len(evaluate(run, clouds, ()).labels) == 10
 

@@ -89,27 +89,27 @@ def _distortion(points: Points, level: int, rng: np.random.Generator) -> Points:
     return in_cube(points + (columns * x).sum(axis=1).T)
 
 
-def _basis(points: Points, inverse: bool) -> np.ndarray:
-    """(N, 129): a multiquadric about each lattice point or its inverse, and then the affine terms."""
-    affine = np.column_stack([points, np.ones(len(points))])
-    lattice = np.column_stack([-2 * _LATTICE, (_LATTICE**2).sum(axis=1) + _RBF_RADIUS**2])
-    radial = affine @ lattice.T
-    radial += np.einsum("ij,ij->i", points, points)[:, None]
-    np.sqrt(radial, out=radial)
-    return np.hstack([np.reciprocal(radial, out=radial) if inverse else radial, affine])
+def _radial(points: Points, inverse: bool) -> np.ndarray:
+    """(N, 125), in the points' precision: the multiquadric about each lattice point, or its inverse."""
+    ones = np.ones(len(points), points.dtype)
+    lattice = np.column_stack([-2 * _LATTICE, (_LATTICE**2).sum(axis=1) + _RBF_RADIUS**2, np.ones(len(_LATTICE))])
+    squares = np.column_stack([points, ones, np.einsum("ij,ij->i", points, points)]) @ lattice.T.astype(points.dtype)
+    roots = np.sqrt(squares, out=squares)
+    return np.reciprocal(roots, out=roots) if inverse else roots
 
 
 @cache
 def _interpolator(inverse: bool) -> np.ndarray:
-    """(129, 125): takes the lattice's moves to the coefficients of `_basis` that pass through them."""
-    rows = _basis(_LATTICE, inverse)
-    affine = np.hstack([rows[:, len(rows) :].T, np.zeros((4, 4))])
-    return np.linalg.inv(np.vstack([rows, affine]))[:, : len(rows)].copy()
+    """(129, 125): takes the lattice's moves to the weights of `_radial`, and then to an affine map's four rows."""
+    affine = np.column_stack([_LATTICE, np.ones(len(_LATTICE))])
+    system = np.block([[_radial(_LATTICE, inverse), affine], [affine.T, np.zeros((4, 4))]])
+    return np.linalg.inv(system)[:, : len(_LATTICE)].copy()
 
 
 def interpolated_moves(points: Points, moves: np.ndarray, inverse: bool) -> np.ndarray:
     """How far the points (N, 3) move when the 5 × 5 × 5 lattice over the cube makes `moves` (125, 3)."""
-    return _basis(points, inverse) @ (_interpolator(inverse) @ moves)
+    weights, linear, shift = np.split(_interpolator(inverse) @ moves, [-4, -1])
+    return _radial(points.astype(np.float32), inverse) @ weights.astype(np.float32) + points @ linear + shift
 
 
 def _distortion_rbf(points: Points, level: int, rng: np.random.Generator, inverse: bool = False) -> Points:

@@ -24,7 +24,7 @@ def _view(
 ) -> tuple[Points, np.ndarray]:
     """1,024 pixels of a depth image of the mesh, once that is fitted to the cube from -1 to 1, and the camera's eye."""
     used = stage(mesh).mesh
-    fitted = Mesh(in_cube(used.vertices), used.faces)
+    fitted = Mesh(np.asarray(in_cube(used.vertices), np.float64), used.faces)
     radius = math.sqrt(np.einsum("ij,ij->i", fitted.vertices, fitted.vertices).max())
     resolution = 2 * math.ceil(_FOCAL_PIXELS * math.tan(math.asin(radius / distance)))
     for _ in range(_TRIES):

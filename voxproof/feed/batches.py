@@ -118,7 +118,7 @@ class BatchSource:
             cloud = replace(cloud, points=points)
         return encode_item(item, cloud, feed.encoding, rng), labelled, donor.item, share
 
-    def _reused(self, position: int) -> tuple[tuple[Tensor, ...], int, int, float]:
+    def _reused(self, position: int) -> tuple[tuple[Tensor, ...], Item, Item, float]:
         """Examples are made a window at a time, and each window is gone through `reuse` times, in a new order."""
         if self.feed.reuse == 1:
             return self._example(position)

@@ -191,7 +191,7 @@ RECIPES = {
         parts_recipe(),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
         Recipe(
-            "views-resnet18", _RESNET_VIEWS, resnet.view_resnet, 1_500, partial(solvers.decaying_adam, decay=0), 250,
+            "views-resnet18", _RESNET_VIEWS, resnet.view_resnet, 1_500, partial(_FUSION_SCHEDULE, decay=0), 250,
             summary="ImageNet's ResNet-18, fine-tuned on 6 views of normals and depth",
             pretrained=resnet.imagenet_weights,
         ),
