@@ -16,9 +16,10 @@ _ROUGHEN = (Corruption("thin", 400, 0.25), Corruption("mixed-noise", 1.2, 0.5, "
 # So that one net works with whichever hints it is given.
 _FORGET = (Corruption("no-hints", 30), Corruption("no-floor", 30))
 _WHOLE = (_ANY_HEADING, Corruption("tilt", 20), Corruption("occlusion", 40, 0.5, "uniform"))
-_CLOSE_VIEW = Corruption("mixed-view", 45, 0.7, otherwise=_WHOLE)
-_AS_SENSED = Corruption("room-view", 100, 0.7, otherwise=(_CLOSE_VIEW,))
+_CLOSE_VIEW = Corruption("view", 10, 0.5, otherwise=(Corruption("mixed-view", 45, 0.7, otherwise=_WHOLE),))
+_AS_SENSED = Corruption("room-view", 100, 0.45, otherwise=(_CLOSE_VIEW,))
 _FRAGMENT = (Corruption("tilt", 3), Corruption("warp", 6, 0.4), Corruption("cut", 45, 0.4, "uniform"))
+_BENT = (Corruption("tilt", 3), Corruption("warp", 6, 0.3), Corruption("cut", 45, 0.15, "uniform"))
 _STRANGE = Corruption(
     "topple", 60, 0.4, otherwise=(Corruption("primitive", 4, 0.5, otherwise=(Corruption("warp", 80),)),)
 )
@@ -27,12 +28,11 @@ SCAN = Feed(
     encoding=Patches(drawn=64),
     detail=72,
     reuse=4,
-    augment=(_MIRROR, Corruption("stretch", 0.15), _AS_SENSED, *_FRAGMENT, *_ROUGHEN, *_FORGET),
+    augment=(_MIRROR, Corruption("stretch", 0.1), _AS_SENSED, *_BENT, *_ROUGHEN, *_FORGET),
     scan_augment=(
         *(_MIRROR, _ANY_HEADING, Corruption("stretch", 0.15), *_FRAGMENT),
         *(Corruption("occlusion", 30, 0.3, "uniform"), *_ROUGHEN, *_FORGET),
     ),
-    balance=0.3,
     label_smoothing=0.1,
     unknown=True,
     outliers=(_STRANGE,),
