@@ -1,35 +1,22 @@
+import os
 import shutil
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-from report.samples import evaluation, row
+from report.samples import Page, as_format_1, evaluation, row, write_set
 
-from voxproof.corrupt import parse_corruptions
 from voxproof.errors import VoxproofError
-from voxproof.io import write_cloud
-from voxproof.nets.recipes import recipe
+from voxproof.io import read_cloud, write_cloud
+from voxproof.nets.weights import write_hdf5
 from voxproof.report.page import write_report
 from voxproof.study.evaluation import evaluate
-from voxproof.training.train import train
+from voxproof.study.results import Other
 
 
-class Page(HTMLParser):
-    def __init__(self, runs, out, **options):
-        super().__init__()
-        self.tags, self.pictures, self.text = set(), {}, ""
-        write_report(runs, out, **options)
-        self.feed(out.read_text("utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        found = dict(attributes)
-        assert all(found.get(name, "#").startswith(("#", "data:")) for name in ("src", "href"))
-        if tag == "img":
-            self.pictures[found["alt"]] = found["src"]
-
-    def handle_data(self, text):
-        self.text += text
+def saved(path, data, **options):
+    """The results of a model that takes everything for the first class."""
+    evaluate(lambda points: 0, data, (), **options).save(path)
+    return path
 
 
 def test_names_stay_text_and_missing_pictures_are_explained(tmp_path):
@@ -40,12 +27,74 @@ def test_names_stay_text_and_missing_pictures_are_explained(tmp_path):
     assert "No picture for 1 of 1" in page.text and "Side by side" in page.text and "Learning" not in page.text
 
 
-def test_the_surest_mistake_is_drawn_first_from_the_data_given(tmp_path):
-    evaluation(predicted=(1, 0, 0, 1), data="gone").save(tmp_path / "theirs.json")
-    for number in range(4):
-        write_cloud(tmp_path / f"{number}.pcd", np.random.default_rng(number).random((50, 3)))
-    page = Page([tmp_path / "theirs.json"], tmp_path / "page.html", data=tmp_path)
-    assert list(page.pictures)[1:] == ["2.pcd", "0.pcd"] and "No picture" not in page.text
+def test_the_surest_mistake_is_drawn_first_from_data_that_has_moved(tmp_path):
+    found = evaluate(lambda points: 0, write_set(tmp_path / "data", classes="abc"), ())
+    found.replace(confidence=(0.9, 0.5, 0.7)).save(tmp_path / "theirs.json")
+    page = Page(tmp_path / "theirs.json", tmp_path / "page.html", data=shutil.move(tmp_path / "data", tmp_path / "new"))
+    assert list(page.thumbnails) == ["c/test/0.pcd", "b/test/0.pcd"] and "No picture" not in page.text
+
+
+def test_another_folders_clouds_of_the_same_names_are_never_drawn(tmp_path):
+    result, out = saved(tmp_path / "a.json", write_set(tmp_path / "a", classes="ab")), tmp_path / "page.html"
+    right = Page(result, out).thumbnails
+    assert right and Page(result, out, data=write_set(tmp_path / "b", 1, "ab")).thumbnails == right
+    write_set(tmp_path / "a", 2, "ab")
+    page = Page(result, out)
+    assert not page.thumbnails and "no file holds the points that were scored" in page.text
+
+
+def test_results_on_other_clouds_of_the_same_names_are_not_paired(tmp_path):
+    a, b = (write_set(tmp_path / name, seed, "ab") for seed, name in enumerate("ab"))
+    each = [saved(tmp_path / f"{data.name}.json", data) for data in (a, b, shutil.copytree(a, tmp_path / "copy"))]
+    page = Page(each[:2], tmp_path / "page.html")
+    assert "Difference from" not in page.text and "was scored on other objects" in page.text
+    assert "Difference from" in Page(each[::2], tmp_path / "page.html").text
+
+
+def test_an_old_evaluation_has_pictures_only_of_files_that_are_older_than_it(tmp_path):
+    data, result = write_set(tmp_path / "data", classes="ab"), tmp_path / "old.json"
+    as_format_1(evaluate(lambda points: 0, data, ())).save(result)
+    assert list(Page(result, tmp_path / "page.html").thumbnails) == ["b/test/0.pcd"]
+    write_set(data, 1, "ab")
+    os.utime(result, (0, 0))
+    page = Page(result, tmp_path / "page.html")
+    assert not page.thumbnails and "does not say what its objects held" in page.text
+
+
+def test_objects_of_lists_packed_files_and_several_sets_are_drawn_upright(tmp_path):
+    tree, out = write_set(tmp_path / "tree", classes="ab"), tmp_path / "page.html"
+    (expected,) = Page(saved(tmp_path / "tree.json", tree), out).thumbnails.values()
+    clouds = np.array([read_cloud(tree / name / "test" / "0.pcd").points for name in "ab"])
+    for name, points in zip("ab", clouds, strict=True):
+        write_cloud(tmp_path / "listed" / f"{name}.pcd", points[:, [0, 2, 1]] * [1, 1, -1])
+    (tmp_path / "listed" / "list.csv").write_text("file,label,split,up\na.pcd,a,test,y\nb.pcd,b,test,y\n")
+    (tmp_path / "packed").mkdir()
+    (tmp_path / "packed" / "shape_names.txt").write_text("a\nb\n")
+    write_hdf5(tmp_path / "packed" / "test.h5", {"data": clouds[..., [0, 2, 1]] * [-1, 1, 1], "label": np.arange(2)})
+    listed, packed = tmp_path / "listed" / "list.csv", tmp_path / "packed"
+    for data, names in ((listed, ["b.pcd"]), ([packed, tree], ["packed/test.h5:1", "tree/b/test/0.pcd"])):
+        assert Page(saved(tmp_path / "result.json", data), out).thumbnails == dict.fromkeys(names, expected)
+    assert "arrays in memory" in Page(saved(tmp_path / "result.json", (clouds, ["a", "b"])), out).text
+
+
+def test_calibration_and_unknowns_are_shown(tmp_path):
+    others = (Other("x", "", (0.5, 0.5), 0.9), Other("y", "", (0.5, 0.5), 0.3))
+    evaluation(confidence=(1.0,) * 4, unknown=(0.1, 0.1, 0.1, 0.6), others=others).save(tmp_path / "theirs.json")
+    page = Page(tmp_path / "theirs.json", tmp_path / "page.html")
+    assert page.line("calibration error") == page.line("known objects called unknown") == ["0.250"]
+    assert page.line("other objects called unknown") == ["0.500"]
+    assert page.line("AUROC against other objects") == ["0.875"]
+
+
+def test_a_page_replaces_only_a_report(tmp_path):
+    evaluation().save(tmp_path / "theirs.json")
+    out, mine = tmp_path / "page.html", "<title>voxproof: my notes</title>"
+    out.write_text(mine)
+    with pytest.raises(VoxproofError, match=r"page\.html exists, and was made from something else"):
+        write_report(tmp_path / "theirs.json", out)
+    assert out.read_text() == mine
+    out.write_text("<title>voxproof: old</title>\n</head>\n<body>\n<h1>voxproof report</h1>")  # As 0.2.0 wrote.
+    assert Page(tmp_path / "theirs.json", out).text == Page(tmp_path / "theirs.json", out).text
 
 
 @pytest.mark.parametrize(
@@ -60,18 +109,3 @@ def test_an_inconsistent_evaluation_is_named(tmp_path, changes, cause):
     evaluation().replace(**changes).save(tmp_path / "theirs.json")
     with pytest.raises(VoxproofError, match=rf"theirs\.json: .*{cause}"):
         write_report([tmp_path / "theirs.json"], tmp_path / "page.html")
-
-
-def test_a_run_is_evaluated_where_it_needs_to_be_and_its_sweeps_are_merged(tmp_path):
-    data, moved, run, out = (tmp_path / name for name in ("data", "moved", "run", "page.html"))
-    for number in range(8):
-        write_cloud(data / "ab"[number % 2] / f"{number}.pcd", np.random.default_rng(number).random((50, 3)))
-    train(recipe("adaptive-binary-32").shrunk(), data, run, iterations=1)
-    data.rename(moved)
-    with pytest.raises(VoxproofError, match=r"has no evaluation.*pass --data"):
-        write_report([run], out)
-    assert "Learning" in Page([run], out, data=moved).text
-    evaluate(run, moved, parse_corruptions([55]))
-    shutil.rmtree(moved)
-    text = Page([run], out).text
-    assert text.index("occlusion30%") < text.index("occlusion55%")

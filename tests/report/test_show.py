@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from matplotlib.image import imread
+from matplotlib.image import imread, imsave
 
 from voxproof.corrupt import parse_corruptions
 from voxproof.corrupt.files import corrupt_files
@@ -14,7 +14,7 @@ from voxproof.encode import Grid, PointSet, StoredEncoding
 from voxproof.errors import VoxproofError
 from voxproof.io import Mesh, read_cloud, write_cloud, write_mesh
 from voxproof.report.render import View, draw_cloud, draw_grid, draw_mesh
-from voxproof.report.show import DRAWINGS, drawing_of, show
+from voxproof.report.show import DRAWINGS, drawing_of, gallery, show
 
 FRONT = View(side=96, azimuth=-90, elevation=0)
 
@@ -72,6 +72,18 @@ def test_the_damage_is_that_of_corrupt(cloud, tmp_path):
 def test_show_writes_a_picture(cloud, tmp_path, encoding):
     show(cloud, tmp_path / "out.png", encoding=encoding)
     assert 0.02 < inked(imread(tmp_path / "out.png")[100:, :, :3] * 255).mean() < 0.8
+
+
+def test_show_replaces_only_its_own_pictures(cloud, tmp_path):
+    out = tmp_path / "out.png"
+    imsave(out, np.zeros((670, 640)))
+    with pytest.raises(VoxproofError, match="was made from something else"):
+        show(cloud, out)
+    gallery([(np.zeros((640, 640, 3)), "as release 0.2.0 wrote it")], 1).savefig(out)
+    show(cloud, out)
+    first = out.read_bytes()
+    show(cloud, out, encoding=Grid(size=8))
+    assert out.read_bytes() != first
 
 
 def test_a_mesh_with_no_surface_is_named(tmp_path):

@@ -51,11 +51,35 @@ def test_latex_holds_no_command_from_a_name():
 def test_differences_are_paired_only_on_the_same_objects():
     first = evaluation(rows=[row("occlusion", 10, [1, 0, 0, 0])])
     meshes = evaluation(predicted=(0, 0, 1, 1), objects=tuple(f"{number}.off" for number in range(4)))
-    others = evaluation(objects=tuple("abcd"))
+    others = evaluation(contents=tuple("abcd"))
     table = comparison_table([first, meshes, others, first], "ABCD")
     assert table.header == ["condition", "A", "B", "difference", "95% interval", "C", "D", "difference", "95% interval"]
     assert table.rows[0][:4] == ["clean", 0.75, 1.0, 0.25]
     assert table.rows[1] == ["occlusion: 10%", 0.25, None, None, None, None, 0.25, 0.0, "[-0.506, 0.506]"]
+
+
+def test_objects_are_paired_by_contents_whatever_their_order():
+    first = evaluation(predicted=(0, 1, 1, 1))
+    turned = evaluation(labels=(1, 1, 0, 0), predicted=(1, 1, 1, 0), contents=first.contents[::-1])
+    assert comparison_table([first, turned], "AB").rows == comparison_table([first, first], "AB").rows
+
+
+@pytest.mark.parametrize(("folder", "paired"), [("/first", True), ("/second", False)])
+def test_old_evaluations_are_paired_only_within_one_folder(folder, paired):
+    both = [evaluation(contents=(), data="/first"), evaluation(contents=(), data=folder)]
+    assert ("difference" in comparison_table(both, "AB").header) == paired
+
+
+def test_other_seeds_and_other_versions_of_a_corruption_are_not_paired():
+    shear = row("mine.py:shear", 1, [1, 0, 0, 0]).replace(code="aaaaaaaa")
+    first = evaluation(rows=[shear])
+    clean, sheared = comparison_table([first, first.replace(seed=1)], "AB").rows
+    assert clean[3] == 0 and sheared == ["mine.py:shear: 1", 0.25, 0.25, None, None]
+    rows = comparison_table([first, evaluation(rows=[shear.replace(code="bbbbbbbb")])], "AB").rows
+    assert [line[:4] for line in rows[1:]] == [
+        ["mine.py:shear (aaaaaa): 1", 0.25, None, None],
+        ["mine.py:shear (bbbbbb): 1", None, 0.25, None],
+    ]
 
 
 def test_tables_do_not_import_matplotlib():

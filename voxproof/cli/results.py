@@ -41,15 +41,50 @@ def show(
 
 @app.command()
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Run folders, or saved evaluations.")],
-    out: Annotated[Path, Option(metavar="HTML")] = Path("report.html"),
-    data: Annotated[Path | None, Option(metavar="DIR", help="The data set, if it has moved.")] = None,
+    runs: Annotated[
+        list[Path],
+        Argument(metavar="MODEL...", help="Runs, exports, shipped models, .caffemodel files or saved evaluations."),
+    ],
+    out: Annotated[Path, Option(metavar="HTML", help="It replaces only an earlier report.")] = Path("report.html"),
+    data: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Show results on this data. Repeatable. Default: as last evaluated, or trained."),
+    ] = None,
+    split: Annotated[str | None, Option(metavar="test|validation|train|all", help="Which objects to score.")] = None,
+    other: common.Other = None,
+    units: common.Units = None,
+    up: common.Up = None,
+    floor: common.Floor = None,
+    net: common.Net = None,
+    classes: common.Classes = None,
+    trust_code: common.TrustCode = False,
+    name: Annotated[list[str] | None, Option(help="What to call a model. Repeat it for each, in order.")] = None,
+    paper: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write LaTeX tables, CSV, and PDF and SVG figures here.")
+    ] = None,
+    paper_width: Annotated[float, Option(metavar="INCHES", help="The width of those figures.")] = 3.3,
 ) -> None:
-    """Write one self-contained HTML page about runs."""
+    """Write one self-contained HTML page about models, and compare them."""
     from voxproof.report.page import write_report
 
-    write_report(runs, out, data=data)
-    print(out)
+    with common.printing_aside():
+        write_report(
+            runs,
+            out,
+            data=data,
+            other=other or (),
+            split=split,
+            units=units,
+            up=up,
+            floor=floor,
+            net=net,
+            classes=common.listed(classes),
+            trust_code=trust_code,
+            names=name or (),
+            paper=paper,
+            paper_width=paper_width,
+        )
+    print(*filter(None, (out, paper)), sep="\n")
 
 
 @app.command()

@@ -1,32 +1,35 @@
 """Curves. Figures are built as objects, so nothing here needs a display or touches pyplot's state."""
 
-import io
 import math
 import os
+import statistics
+import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 
-from voxproof.errors import errors_about
-from voxproof.io.atomic import write_bytes
 from voxproof.report.markup import printable
+from voxproof.report.matching import told_apart
+from voxproof.report.saving import DPI, save_figure
 from voxproof.report.tables import kind_title, kind_unit
 from voxproof.runs.run import Record
-from voxproof.settings import require_choice
+from voxproof.settings import require
 from voxproof.study.results import Evaluation, Row
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MARKERS = "osD^v"
-DPI = 110
+SCREEN_POINTS, PRINT_POINTS = 8.5, 7.0
+_PAGE_INCHES, _MOST_LARGE_PANELS = 11, 6
+# A letter's mean width, in inches for each point of its size.
+_LETTER = 0.0078
 SPLIT_STYLES = {"train": ":", "validation": "--", "test": "-"}
 Key = tuple[str, dict[str, Any]]
 """A legend's entry: its words, and the properties of its line."""
@@ -57,13 +60,35 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
     return figure, each
 
 
-def add_legend(figure: Figure, keys: Sequence[Key]) -> None:
-    labels = [literal(label) for label, _ in keys]
-    fitting = int(figure.get_figwidth() / (0.6 + 0.064 * max(map(len, labels))))
+def small_panels(
+    count: int, columns: int, width: float, height: float, points: float = PRINT_POINTS
+) -> tuple[Figure, list[Axes]]:
+    """Panels in rows of `height` inches, in a figure of exactly `width`, with text of `points`."""
+    rows = math.ceil(count / columns)
+    figure = Figure((width, height * rows + 0.25), dpi=DPI)
+    figure.set_layout_engine("constrained", w_pad=0.02, h_pad=0.03)
+    grid = figure.add_gridspec(rows, columns)
+    each = [figure.add_subplot(grid[number]) for number in range(count)]
+    for axes in each:
+        style_axes(axes)
+        axes.tick_params(labelsize=points - 0.5, length=2, pad=1.5, width=0.6)
+        axes.spines[:].set_linewidth(0.6)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.label.set_fontsize(points)
+            axis.labelpad = 2
+    return figure, each
+
+
+def add_legend(figure: Figure, keys: Sequence[Key], points: float = SCREEN_POINTS) -> None:
+    """Under the panels, in as many columns as fit. The figure grows to make room."""
+    letters = int((figure.get_figwidth() - 0.6) / (_LETTER * points))
+    labels = [textwrap.fill(literal(label), letters) for label, _ in keys]
+    fitting = int(figure.get_figwidth() / (points * (0.07 + _LETTER * max(map(len, labels)))))
     columns = max(1, min(len(keys), fitting))
-    figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(len(keys) / columns) - 1))
+    lines = math.ceil(len(keys) / columns) + sum(label.count("\n") for label in labels)
+    figure.set_figheight(figure.get_figheight() + 0.2 * points / SCREEN_POINTS * (lines - 1))
     handles = [Line2D([], [], **style) for _, style in keys]
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=points)
 
 
 def level_axis(axes: Axes, kind: str, levels: Sequence[float]) -> None:
@@ -100,22 +125,82 @@ def _curve(evaluation: Evaluation, kind: str) -> list[Row]:
     return [evaluation.rows[0], *rows] if rows else []
 
 
-def robustness_figure(evaluations: Sequence[Evaluation], names: Sequence[str]) -> Figure:
-    kinds = list(dict.fromkeys(row.kind for each in evaluations for row in each.rows[1:]))
-    figure, each_axes = panels(len(kinds) or 1)
-    for axes, kind in zip(each_axes, kinds, strict=False):
-        curves = [_curve(evaluation, kind) for evaluation in evaluations]
-        level_axis(axes, kind, [row.level for rows in curves for row in rows])
-        for number, rows in enumerate(curves):
-            if rows:
-                levels, values = [row.level for row in rows], [row.accuracy for row in rows]
-                draw_band(axes, levels, values, [row.ci95 for row in rows], number)
+def _clean_place(levels: Sequence[float]) -> float:
+    """Clean objects go at level 0, or a step before the first level where 0 is damage too, as in ModelNet-C."""
+    if levels[0] > 0:
+        return 0
+    return levels[0] - (levels[1] - levels[0] if len(levels) > 1 else 1)
+
+
+def _tick_levels(axes: Axes, levels: Sequence[float], inches: float, points: float) -> None:
+    """Label the clean objects, and as many of the levels as have room on an axis of `inches`."""
+    clean = _clean_place(levels)
+    ticks = {clean: "clean" if clean else "0"} | {level: f"{level:g}" for level in levels}
+    scaled = axes.xaxis.get_transform().transform(np.array(list(ticks), float))
+    kept, edge = {}, -math.inf
+    for (level, label), place in zip(ticks.items(), (scaled - scaled[0]) / np.ptp(scaled) * inches, strict=True):
+        reach = _LETTER * points * (len(label) + 0.5) / 2
+        if place - reach >= edge:
+            kept[level], edge = label, place + reach
+    axes.set_xticks(list(kept), list(kept.values()))
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def _grid(count: int, width: float | None) -> tuple[Figure, list[Axes], float]:
+    """A few large panels, or else small ones. Returns the size of their text too."""
+    if width is None and count <= _MOST_LARGE_PANELS:
+        return *panels(count), SCREEN_POINTS
+    points, inches = PRINT_POINTS if width else SCREEN_POINTS, width or _PAGE_INCHES
+    most = max(int(inches / (2.1 if not width else 1.05 if count > _MOST_LARGE_PANELS else 1.5)), 1)
+    columns = math.ceil(count / math.ceil(count / most))
+    return *small_panels(count, columns, inches, min(0.6 * inches / columns + 0.6, 2.2), points), points
+
+
+def robustness_figure(
+    evaluations: Sequence[Evaluation | None],
+    names: Sequence[str],
+    width: float | None = None,
+    seeds: Sequence[Mapping[tuple[str, float], Sequence[float]]] = (),
+) -> Figure:
+    """A panel for each kind of corruption, with 95 % intervals as bands.
+
+    Args:
+        evaluations: A None keeps its colour unused, so that a model has the same one in every figure.
+        names: One for each evaluation.
+        width: In inches, for print. By default the figure is for a screen.
+        seeds: For each evaluation, its seeds' accuracies by kind and level. Their deviation is drawn as bars.
+    """
+    numbers = [number for number, each in enumerate(evaluations) if each]
+    shown = dict(zip(numbers, told_apart([each for each in evaluations if each]), strict=True))
+    kinds = list(dict.fromkeys(row.kind for each in shown.values() for row in each.rows[1:]))
+    figure, each_axes, points = _grid(len(kinds) or 1, width)
+    columns = each_axes[0].get_gridspec().ncols  # type: ignore[union-attr]
+    inches = (figure.get_figwidth() - 0.4) / columns
+    lowest = math.floor(10 * min(row.ci95[0] for each in shown.values() for row in each.rows)) / 10 if width else 0
+    for place, (axes, kind) in enumerate(zip(each_axes, kinds, strict=False)):
+        curves = {number: rows for number, each in shown.items() if (rows := _curve(each, kind))}
+        levels = sorted({row.level for rows in curves.values() for row in rows[1:]})
+        level_axis(axes, kind, levels if levels[0] > 0 else [])
+        for number, rows in curves.items():
+            places, values = [_clean_place(levels), *(row.level for row in rows[1:])], [row.accuracy for row in rows]
+            draw_band(axes, places, values, [row.ci95 for row in rows], number)
+            axes.lines[-1].set(**{"linewidth": 0.9, "markersize": 2.2} if width else {})
+            if seeds and len(seeds[number]["clean", 0]) > 1:
+                deviations = np.array([statistics.stdev(seeds[number][row.kind, row.level]) for row in rows])
+                axes.vlines(places, values - deviations, values + deviations, color=colour(number), linewidth=0.8)
+        _tick_levels(axes, levels, 0.8 * inches, points)
+        label = axes.get_xlabel()
+        letters = int(inches / (_LETTER * axes.xaxis.label.get_fontsize()))  # type: ignore[operator]
+        axes.set(xlabel=textwrap.fill(label, letters), ylim=(lowest, 1 + 0.02 * (1 - lowest)))
+        if place % columns:
+            axes.set_ylabel("")
+            axes.tick_params(labelleft=False)
     if not kinds:
-        for number, evaluation in enumerate(evaluations):
+        for number, evaluation in shown.items():
             each_axes[0].vlines(number, *evaluation.rows[0].ci95, color=colour(number))
             each_axes[0].plot(number, evaluation.rows[0].accuracy, **line_style(number))
         each_axes[0].set(xlabel="clean", ylabel="accuracy", xticks=[], xlim=(-1, len(evaluations)), ylim=(0, 1.02))
-    add_legend(figure, [(name, line_style(number)) for number, name in enumerate(names)])
+    add_legend(figure, [(names[number], line_style(number)) for number in shown], points)
     return figure
 
 
@@ -139,40 +224,24 @@ def split_keys(records: Sequence[Record]) -> list[Key]:
     return [(split, {"color": "#555555", "linestyle": style}) for split, style in styles.items()]
 
 
-def learning_figure(records: Sequence[Record | None], names: Sequence[str]) -> Figure:
-    """A None keeps its colour unused, so that a model has the same one in every figure."""
-    figure, (accuracy, loss) = panels(2)
-    keys: list[Key] = []
-    for number, (record, name) in enumerate(zip(records, names, strict=True)):
-        if record:
-            draw_learning(accuracy, [record], number)
-            if record.checks and (best := record.best).validation is not None:
-                accuracy.plot(best.iteration, best.validation, "*", color=colour(number), markersize=10)
-            steps, losses = [check.iteration for check in record.checks], [check.loss for check in record.checks]
-            loss.plot(steps, losses, ".-", color=colour(number), markersize=3)
-            keys.append((name, {"color": colour(number)}))
-    loss.set(xlabel="iteration", ylabel="training loss", ylim=(0, None))
-    loss.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    chosen: Key = ("chosen snapshot", {"color": "#555555", "marker": "*", "linestyle": "", "markersize": 10})
-    add_legend(figure, [*keys, *split_keys([record for record in records if record]), chosen])
-    return figure
+def plot_robustness(
+    evaluations: Sequence[Evaluation],
+    path: str | os.PathLike[str],
+    *,
+    names: Sequence[str] | None = None,
+    width: float | None = None,
+) -> None:
+    """Draw accuracy against the level, with a panel for each kind of corruption and 95 % intervals as bands.
 
+    Args:
+        evaluations: One curve for each.
+        path: Its suffix chooses PNG, SVG or PDF. It replaces only a figure that this function made.
+        names: For the legend. By default, the models' own.
+        width: In inches, such as 3.3 for a paper's column. By default the figure is for a screen.
 
-def figure_bytes(figure: Figure, file_type: str = "png") -> bytes:
-    content = io.BytesIO()
-    figure.savefig(content, format=file_type)
-    return content.getvalue()
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    """The suffix chooses the format, such as .png, .svg or .pdf."""
-    with errors_about(path):
-        file_type = path.suffix[1:].lower()
-        # PGF would hand the labels to LaTeX.
-        require_choice("the suffix", file_type, sorted(FigureCanvasBase.get_supported_filetypes().keys() - {"pgf"}))
-        write_bytes(path, figure_bytes(figure, file_type))
-
-
-def plot_robustness(evaluations: Sequence[Evaluation], path: str | os.PathLike[str]) -> None:
-    """Draw accuracy against the level, with a panel for each kind of corruption and 95 % intervals as bands."""
-    save_figure(robustness_figure(evaluations, distinct([each.model for each in evaluations])), Path(path))
+    Example:
+        `plot_robustness([evaluate("robust", "clouds")], "robustness.pdf", width=3.3)`
+    """
+    labels = distinct(names or [each.model for each in evaluations])
+    require(0 < len(evaluations) == len(labels), "give at least one evaluation, and as many names as evaluations")
+    save_figure(robustness_figure(evaluations, labels, width), Path(path), "plot_robustness")

@@ -3,19 +3,42 @@
 import csv
 import io
 import re
+import statistics
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from rich.cells import cell_len
 
 from voxproof.io.spreadsheet import as_text
 
-Cell = str | int | float | None
+
+class Spread(NamedTuple):
+    """A mean, and the standard deviation over seeds where there are several. A `best` one is set in bold."""
+
+    mean: float
+    deviation: float | None = None
+    best: bool = False
+    signed: bool = False
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> Self:
+        return cls(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
+
+    def __str__(self) -> str:
+        mean = f"{self.mean:+z.3f}" if self.signed else f"{self.mean:z.3f}"
+        return mean if self.deviation is None else f"{mean} ± {self.deviation:.3f}"
+
+
+Cell = str | int | float | Spread | None
 """A float is shown to three places, and None as nothing."""
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 # An underscore within a word is no emphasis, and brackets alone are no link.
 _MARKDOWN = re.compile(r"[\\`*<>|&$~]|(?<![^\W_])_|_(?![^\W_])|(?<=\])[(\[]")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?", re.ASCII)
+_FIGURES = re.compile(r"-?\d\.\d+|\[-?\d\.\d+, -?\d\.\d+\]")
 _LATEX = str.maketrans(
     {
         **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -27,7 +50,10 @@ _LATEX = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
-        "σ": r"$\sigma$",
+        # pdfLaTeX has these only as mathematics.
+        **{sign: rf"$\{unicodedata.name(sign).split()[-1].lower()}$" for sign in "αβγδεζηθικμνξπρστυφχψω"},
+        **{sign: rf"$\{unicodedata.name(sign).split()[-1].title()}$" for sign in "ΓΔΘΞΠΣΦΨΩ"},
+        **{"λ": r"$\lambda$", "Λ": r"$\Lambda$", "±": r"$\pm$", "−": "$-$", "≤": r"$\le$", "≥": r"$\ge$"},
     }
 )
 
@@ -49,8 +75,19 @@ def _markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", text)
 
 
-def _csv(cell: Cell) -> str:
-    return as_text(shown(cell)) if isinstance(cell, str) else shown(cell)
+def _csv(cell: Cell, places: int) -> str:
+    if isinstance(cell, str) and not _NUMBER.fullmatch(cell):
+        return as_text(shown(cell))
+    return f"{cell:z.{places}f}" if isinstance(cell, float) else shown(cell)
+
+
+def _latex(cell: Cell, minus: bool) -> str:
+    if not isinstance(cell, Spread):
+        text = shown(cell).translate(_LATEX)
+        # A true minus sign, in numbers and their intervals.
+        return text.replace("-", "$-$") if minus and _FIGURES.fullmatch(shown(cell)) else text
+    mean, _, deviation = str(cell).partition(" ± ")
+    return (rf"$\mathbf{{{mean}}}" if cell.best else f"${mean}") + (rf"_{{\pm {deviation}}}$" if deviation else "$")
 
 
 @dataclass(frozen=True)
@@ -64,7 +101,8 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         """Which columns are aligned to the right."""
-        return [any(isinstance(row[column], int | float) for row in self.rows) for column in range(len(self.header))]
+        columns = range(len(self.header))
+        return [any(isinstance(row[column], int | float | Spread) for row in self.rows) for column in columns]
 
     @property
     def lines(self) -> list[list[str]]:
@@ -85,14 +123,16 @@ class Table:
         rule = f"|{'|'.join('--:' if right else '---' for right in self.numeric)}|"
         return "\n".join([header, rule, *rows, *["", _markdown(printable(self.note))] * bool(self.note)]) + "\n"
 
-    def to_csv(self) -> str:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(map(_csv, row) for row in (self.header, *self.rows))
+    def to_csv(self, places: int = 3) -> str:
+        text, rows = io.StringIO(), (self.header, *self.rows)
+        csv.writer(text, lineterminator="\n").writerows([_csv(cell, places) for cell in row] for row in rows)
         return text.getvalue()
 
-    def to_latex(self) -> str:
-        """A `tabular` that needs no package."""
-        header, *rows = (" & ".join(text.translate(_LATEX) for text in line) + r" \\" for line in self.lines)
+    def to_latex(self, booktabs: bool = False) -> str:
+        """A `tabular`. It needs no package, unless it is to have the rules of `booktabs`."""
+        cells = ([_latex(cell, booktabs) for cell in row] for row in (self.header, *self.rows))
+        header, *rows = (" & ".join(row) + r" \\" for row in cells)
         columns = "".join("r" if right else "l" for right in self.numeric)
-        lines = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
+        lines = [rf"\begin{{tabular}}{{{columns}}}", top, header, middle, *rows, bottom, r"\end{tabular}"]
         return "\n".join(lines + ["", printable(self.note).translate(_LATEX)] * bool(self.note)) + "\n"

@@ -3,162 +3,82 @@
 import base64
 import io
 import os
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
 from voxproof import __version__
-from voxproof.errors import VoxproofError, errors_about
-from voxproof.io.atomic import write_text
-from voxproof.report.figures import colour, distinct, figure_bytes, learning_figure, robustness_figure
-from voxproof.report.markup import Cell, Table, printable
-from voxproof.report.render import View
-from voxproof.report.show import drawing_of
-from voxproof.report.tables import class_table, comparison_table, confusion_table, robustness_table, worst_mistakes
-from voxproof.runs.models import find_model
-from voxproof.runs.run import Record, Run
-from voxproof.settings import require
-from voxproof.study.evaluation import evaluate, stored_evaluations
-from voxproof.study.results import Evaluation
+from voxproof.errors import errors_about
+from voxproof.feed.data import Location, as_paths, in_memory
+from voxproof.feed.settings import SPLITS, Sources
+from voxproof.geometry.cloud import Hints
+from voxproof.geometry.up import Up
+from voxproof.io.atomic import require_replaceable, write_text
+from voxproof.progress import log
+from voxproof.report import comparing
+from voxproof.report.choosing import Request
+from voxproof.report.curves import learning_of, robustness_of
+from voxproof.report.entries import Entry, open_entries
+from voxproof.report.figures import colour
+from voxproof.report.markup import printable
+from voxproof.report.objects import mistakes
+from voxproof.report.paper import COLUMN_INCHES, own_files, write_paper
+from voxproof.report.pooling import Variant, pool
+from voxproof.report.render import Picture
+from voxproof.report.saving import figure_bytes
+from voxproof.report.tables import class_table, confusion_table, robustness_table
+from voxproof.settings import require, require_choice
 
-MISTAKES = 12
-_THUMBNAIL = View(side=240)
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """`picture` is a data address, or empty where `fault` says why there is none."""
-
-    name: str
-    true: str
-    predicted: str
-    confidence: float
-    picture: str
-    fault: str
+# Pages of release 0.2.0 have these too.
+_MARKS = ("<title>voxproof: ", "<h1>voxproof report</h1>")
+_MOST_OPEN_LINES = 16
 
 
-def _address(png: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(png).decode()
-
-
-def _merged(evaluations: Sequence[Evaluation]) -> Evaluation:
-    """The newest of the test split, or else of any, with the rows that earlier sweeps of the same objects add."""
-    newest = next((each for each in evaluations if each.split == "test"), evaluations[0])
-    rows = {(row.kind, row.level): row for row in newest.rows}
-    for each in evaluations:
-        if (each.data, each.objects, each.predicted) == (newest.data, newest.objects, newest.predicted):
-            rows |= {(row.kind, row.level): row for row in each.rows if (row.kind, row.level) not in rows}
-    kinds = [kind for kind, _ in rows]
-    return newest.replace(rows=tuple(sorted(rows.values(), key=lambda row: (kinds.index(row.kind), row.level))))
-
-
-def _load_file(path: Path) -> Evaluation:
-    found = Evaluation.load(path)
-    count, known = len(found.labels), range(len(found.classes))
-    require(count and found.rows and found.rows[0].kind == "clean", f"{path}: it needs objects, and a clean row first")
-    lengths = {len(found.predicted), len(found.confidence), len(found.objects) or count}
-    lengths |= {len(row.correct) for row in found.rows}
-    require(lengths == {count}, f"{path}: its lists do not all have one entry for each of the {count} labels")
-    require(all(label in known for label in found.labels + found.predicted), f"{path}: a label has no class")
-    require(all(row.draws > 0 for row in found.rows), f"{path}: a row has no draws")
-    return found
-
-
-def _load(path: Path, data: Path | None) -> tuple[str, Record | None, Evaluation]:
-    """A name, the training record if there is one, and the evaluation."""
-    if path.is_file():
-        evaluation = _load_file(path)
-        return evaluation.model or path.stem, None, evaluation
-    run = Run.open(path)
-    if not (evaluations := stored_evaluations(run)):
-        source = data or Path(run.record.data)
-        require(source.exists(), f"{path} has no evaluation, and {source} is not there to make one on: pass --data")
-        evaluations = [evaluate(path, source, units=find_model(path).encoding.metric_units)]
-    return path.resolve().name, run.record, _merged(evaluations)
-
-
-def _thumbnail(places: Sequence[Path]) -> tuple[str, str]:
-    """From the first of `places` that exists: the picture, and why there is none."""
-    path = next(filter(os.path.isfile, places), places[0])
-    try:
-        picture = drawing_of(path)[0](_THUMBNAIL)
-    except VoxproofError as error:
-        return "", str(error)
+def _png(picture: Picture) -> str:
     content = io.BytesIO()
-    imsave(content, picture, format="png")
-    return _address(content.getvalue()), ""
+    imsave(content, picture, format="png", pil_kwargs={"compress_level": 3})
+    return "data:image/png;base64," + base64.b64encode(content.getvalue()).decode()
 
 
-def _mistakes(evaluation: Evaluation, data: Path | None) -> list[Mistake]:
-    """The wrong answers that the model was surest of."""
-    roots = [*([data.parent if data.is_file() else data] if data else []), Path(evaluation.data)]
-    mistakes = []
-    for number in worst_mistakes(evaluation)[:MISTAKES]:
-        true, predicted = (evaluation.classes[each[number]] for each in (evaluation.labels, evaluation.predicted))
-        if evaluation.objects:
-            name = evaluation.objects[number]
-            picture, fault = _thumbnail([root / name for root in roots])
-        else:
-            name, picture, fault = f"object {number}", "", "the evaluation names no files"
-        mistakes.append(Mistake(name, true, predicted, evaluation.confidence[number], picture, fault))
-    return mistakes
+def _svg(figure: Figure | None) -> str:
+    if figure is None:
+        return ""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser sets the text, in fonts that have it.
+        return "data:image/svg+xml;base64," + base64.b64encode(figure_bytes(figure, "svg", outlines=False)).decode()
 
 
-def _settings(record: Record | None, evaluation: Evaluation) -> dict[str, Cell]:
-    settings: dict[str, Cell] = {"model": evaluation.model}
-    if record:
-        settings |= {
-            "iterations": f"{record.done:,} of {record.iterations:,}, in batches of {record.batch_size}",
-            "training seed": str(record.seed),
-            "trained with": f"{record.engine} ({record.device}, {record.precision})",
-            "trained on": record.data,
-            "objects": ", ".join(f"{count:,} {split}" for split, count in record.objects.items()),
-            "chosen snapshot": f"iteration {record.best.iteration:,}",
-            "versions": ", ".join(f"{name} {version}" for name, version in record.versions.items()),
+def _status(entry: Entry) -> str:
+    """How far an unfinished run has come, and what else the reader should know of a model's results."""
+    if not (record := entry.record) or record.done == record.iterations:
+        return entry.note
+    doing = "Training" if entry.live else "Stopped"
+    return f"{doing}: {record.done:,} of {record.iterations:,} iterations are saved. {entry.note}".strip()
+
+
+def _section(variant: Variant, number: int) -> dict[str, Any]:
+    """The clean objects' details are those of the first seed."""
+    first = variant.members[0]
+    section = {"variant": variant, "colour": colour(number), "first": first, "evaluation": first.evaluation}
+    if first.evaluation and variant.pooled:
+        section |= {
+            "clean": variant.pooled.rows[0],
+            "accuracy": variant.spread(lambda each: each.accuracy),
+            "robustness": robustness_table(variant.pooled),
+            "recalls": comparing.recall_table(variant),
+            "confusion": confusion_table(first.evaluation),
+            "classes": class_table(first.evaluation),
+            "mistakes": mistakes(first.evaluation, first.items),
         }
-    return settings | {
-        "evaluated on": evaluation.data,
-        "split": f"{evaluation.split}, {len(evaluation.labels):,} objects",
-        "corruption seed": str(evaluation.seed),
-    }
+    return section
 
 
-def _settings_table(records: Sequence[Record | None], evaluations: Sequence[Evaluation], names: list[str]) -> Table:
-    each = list(map(_settings, records, evaluations, strict=False))
-    return Table(["", *names], [(key, *(one.get(key) for one in each)) for key in max(each, key=len)])
-
-
-def write_report(
-    runs: Sequence[str | os.PathLike[str]],
-    out: str | os.PathLike[str],
-    *,
-    data: str | os.PathLike[str] | None = None,
-) -> None:
-    """Write a page about run folders and stored `Evaluation` files. Later ones are compared with the first.
-
-    A run that has no evaluation gets the default sweep, on `data` or else on the data that it was trained on. The
-    pictures come from `data`, or else from where the objects were when they were evaluated.
-    """
-    require(runs, "give at least one run folder or evaluation file")
-    target, source = Path(out), None if data is None else Path(data)
-    require(target.suffix.lower() in (".html", ".htm"), f"{target}: the page's name must end in .html")
-    titles, records, evaluations = zip(*(_load(Path(run), source) for run in runs), strict=True)
-    names = distinct(titles)
-    models = [
-        {
-            "name": name,
-            "colour": colour(number),
-            "clean": evaluation.rows[0],
-            "robustness": robustness_table(evaluation),
-            "confusion": confusion_table(evaluation),
-            "classes": class_table(evaluation),
-            "mistakes": _mistakes(evaluation, source),
-        }
-        for number, (name, evaluation) in enumerate(zip(names, evaluations, strict=True))
-    ]
+def _page(variants: Sequence[Variant], notes: Sequence[str]) -> str:
     environment = Environment(
         loader=PackageLoader("voxproof.report", "."),
         autoescape=True,
@@ -167,13 +87,93 @@ def write_report(
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    page = environment.get_template("page.html").render(
+    environment.filters["png"] = _png
+    scored = [variant for variant in variants if variant.evaluations]
+    levels, compared = comparing.by_level(scored), len(scored) > 1 or any(len(each.members) > 1 for each in scored)
+    # Many levels are summed up by kind, and the whole tables are folded away.
+    views = [levels] if len(levels) <= _MOST_OPEN_LINES else [comparing.by_kind(scored), levels]
+    tables = [(comparing.accuracy_table(scored, each), comparing.difference_table(scored, each)) for each in views]
+    differing, shared = comparing.settings_tables(variants)
+    return environment.get_template("page.html").render(
         version=__version__,
-        models=models,
-        settings=_settings_table(records, evaluations, names),
-        comparison=comparison_table(evaluations, names) if len(runs) > 1 else None,
-        robustness=_address(figure_bytes(robustness_figure(evaluations, names))),
-        learning=_address(figure_bytes(learning_figure(records, names))) if any(records) else None,
+        most_open_lines=_MOST_OPEN_LINES,
+        models=[_section(variant, number) for number, variant in enumerate(variants)],
+        notes=notes,
+        pooled=any(len(variant.members) > 1 for variant in variants),
+        overview=comparing.overview_table(variants),
+        differing=differing,
+        shared=shared,
+        baseline=scored[0].name if scored else "",
+        comparisons=tables if compared else [],
+        robustness=_svg(robustness_of(variants)),
+        learning=_svg(learning_of(variants)),
     )
+
+
+def write_report(
+    runs: Location | Sequence[Location],
+    out: Location,
+    *,
+    data: Location | Sequence[Location] | None = None,
+    other: Location | Sequence[Location] = (),
+    split: str | None = None,
+    units: str | None = None,
+    up: Up | None = None,
+    floor: float | None = None,
+    net: Location | None = None,
+    classes: Sequence[str] | None = None,
+    trust_code: bool = False,
+    names: Sequence[str] = (),
+    paper: Location | None = None,
+    paper_width: float = COLUMN_INCHES,
+) -> None:
+    """Write a page about models. Runs that differ only in their seed are pooled, and all are compared with the first.
+
+    A stored evaluation is shown only if it is of the model's weights and of the data as it is now. Otherwise the model
+    is evaluated first. A run that is still training is evaluated only if `data` is given.
+
+    Args:
+        runs: Run folders, exports, shipped models' names, `.caffemodel` files, or files of `Evaluation.save`.
+        out: The page. It replaces only an earlier report.
+        data: One data set or several to show results on. By default, what a run was last evaluated on, or else what
+            the model was trained on. For a saved evaluation it only says where to look for pictures.
+        other: Objects that are none of the classes.
+        split: "test", "validation", "train" or "all". By default the test split, or that of a stored evaluation.
+        units: The objects' units. With `up` and `floor`, it is as in `evaluate`.
+        up: Their up direction.
+        floor: The floor's height along it.
+        net: The prototxt of the `.caffemodel` files.
+        classes: Their classes, if their training data is not at hand.
+        trust_code: Let a model run the copy that it keeps of its author's encoding.
+        names: What to call the models: one for each of `runs`, or for each that is left after pooling.
+        paper: A folder for LaTeX tables, CSV files, and PDF and SVG figures.
+        paper_width: The width of those figures, in inches.
+
+    Example:
+        `write_report(["runs/narrow", "runs/wide", "robust"], "report.html", data="clouds", paper="paper")`
+    """
+    paths = [Path(runs)] if isinstance(runs, str | os.PathLike) else list(map(Path, runs))
+    target, names = Path(out), [names] if isinstance(names, str) else names
+    require(paths, "give at least one model or evaluation file")
+    require(target.suffix.lower() in (".html", ".htm"), f"{target}: the page's name must end in .html")
+    require(not in_memory(data), "a report takes data on disk: give it the saved result of evaluating your arrays")
+    require(2 <= paper_width <= 20, f"the figures' width must be from 2 to 20 inches, not {paper_width:g}")
+    require_choice("the split", split or "test", SPLITS)
+    for mark in _MARKS:
+        require_replaceable(target, mark)
+    if paper is not None:
+        own_files(Path(paper))
+    sources = Sources(as_paths(data), as_paths(other), hints=Hints(units=units, up=up, floor=floor))
+    for path in sources.paths + sources.others:
+        require(Path(path).exists(), f"{path}: no such file or folder")
+    request = Request(sources, split, Path(net) if net else None, classes, trust_code)
+    variants = pool(open_entries(paths, request), names)
+    notes = [f"{entry.name}: {status}" for each in variants for entry in each.members if (status := _status(entry))]
+    notes += comparing.cautions(variants)
+    for note in notes:
+        log.info("%s", printable(note))
+    page = _page(variants, notes)
     with errors_about(target):
         write_text(target, page)
+    if paper is not None:
+        write_paper(variants, Path(paper), paper_width)

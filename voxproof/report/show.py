@@ -31,9 +31,10 @@ from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
 from voxproof.io import holds_mesh, read_mesh
 from voxproof.io.tree import normal_name
-from voxproof.report.figures import DPI, literal, save_figure
+from voxproof.report.figures import literal
 from voxproof.report.modalities import draw_views, draw_volumes
 from voxproof.report.render import Picture, View, draw_cloud, draw_grid, draw_mesh
+from voxproof.report.saving import DPI, save_figure
 from voxproof.report.tables import condition
 from voxproof.scan.loading import load_cloud
 from voxproof.seeding import generator
@@ -115,7 +116,7 @@ def drawing_of(
 ) -> tuple[Drawing, str]:
     """A function that draws the object from any view, and a few words on what it draws."""
     if holds_mesh(path) and not corruptions and encoding is None:
-        mesh = read_mesh(path).given(hints).upright().upright()
+        mesh = read_mesh(path).given(hints).upright()
 
         def draw(view: View) -> Picture:
             with errors_about(path):
@@ -184,10 +185,11 @@ def show(
     """Draw a mesh, a cloud or its encoding into an image file, or in a window if `out` is None.
 
     A mesh is scanned first if it is to be corrupted or encoded. The damage is what `corrupt` does to that one file.
+    `out` replaces only a picture that `show` made.
     """
     drawing, words = drawing_of(Path(path), corruptions, encoding and as_encoding(encoding), seed, Hints(up=up))
     title = "\n".join([f"{Path(path).name}: {words}", *(condition(each.name, each.level) for each in corruptions)])
     if out is None:
         _window(drawing, title)
     else:
-        save_figure(gallery([(drawing(View()), title)], 1), Path(out))
+        save_figure(gallery([(drawing(View()), title)], 1), Path(out), "show")

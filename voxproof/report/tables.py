@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from voxproof.corrupt import KINDS
 from voxproof.report.markup import Cell, Table, span
+from voxproof.report.matching import places_in, told_apart
 from voxproof.study import metrics
 from voxproof.study.results import Evaluation
 
@@ -67,30 +68,26 @@ def worst_mistakes(evaluation: Evaluation) -> list[int]:
     return sorted(wrong, key=lambda number: -evaluation.confidence[number])
 
 
-def _identity(evaluation: Evaluation) -> list[tuple[str, str]]:
-    """Without the suffix, since a mesh and its cloud are one object."""
-    pairs = zip(evaluation.objects, evaluation.labels, strict=False)
-    return [(name.rpartition(".")[0] or name, evaluation.classes[label]) for name, label in pairs]
-
-
 def comparison_table(evaluations: Sequence[Evaluation], names: Sequence[str]) -> Table:
-    """Accuracies side by side, and each one's paired difference from the first where they scored the same objects."""
-    first = _identity(evaluations[0])
-    paired = [number > 0 and bool(first) and _identity(each) == first for number, each in enumerate(evaluations)]
-    found = [{(row.kind, row.level): row for row in each.rows} for each in evaluations]
+    """Accuracies side by side, and each one's paired difference from the first where they got the same objects."""
+    first = evaluations[0]
+    places = [places_in(each, first) if number else None for number, each in enumerate(evaluations)]
+    found = [{(row.kind, row.level): row for row in each.rows} for each in told_apart(evaluations)]
     header = ["condition"]
-    for name, pair in zip(names, paired, strict=True):
-        header += [name, "difference", "95% interval"] if pair else [name]
+    for name, order in zip(names, places, strict=True):
+        header += [name] if order is None else [name, "difference", "95% interval"]
     rows = []
     for key in dict.fromkeys(key for each in found for key in each):
         cells: list[Cell] = [condition(*key)]
-        for each, pair in zip(found, paired, strict=True):
+        for evaluation, each, order in zip(evaluations, found, places, strict=True):
             cells.append(each[key].accuracy if key in each else None)
-            if pair and key in each and key in found[0]:
-                difference = each[key].per_object - found[0][key].per_object
+            if order is None:
+                continue
+            if key in each and key in found[0] and (key[0] == "clean" or evaluation.seed == first.seed):
+                difference = each[key].per_object[order] - found[0][key].per_object
                 cells += [float(difference.mean()), span(metrics.difference_interval(difference))]
-            elif pair:
+            else:
                 cells += [None, None]
         rows.append(cells)
-    note = f"Differences are from {names[0]}, paired over objects. They are given only where the objects are the same."
+    note = f"Differences are from {names[0]}, paired over objects, where the objects and their damage are the same."
     return Table(header, rows, note)
