@@ -10,8 +10,13 @@ from fontTools.ttLib import TTFont
 from report.samples import Page, evaluation, row
 
 from voxproof.errors import VoxproofError
+from voxproof.feed.settings import Sources
 from voxproof.io.packed import MODELNET40
+from voxproof.report.choosing import Request
+from voxproof.report.comparing import by_level, difference_table
+from voxproof.report.entries import open_entries
 from voxproof.report.page import write_report
+from voxproof.report.pooling import pool
 from voxproof.study.modelnet_c import BASELINE, SWEEP
 
 NAME = r"=λ_1 & 50% \bye $x^#{"
@@ -44,7 +49,7 @@ def test_the_csv_files_hold_means_deviations_and_paired_differences(paper):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")
-def test_the_tables_and_figures_compile_within_a_column(paper, tmp_path):
+def test_the_tables_and_figures_compile(paper, tmp_path):
     parts = [rf"\input{{{path}}}" for path in paper.glob("*.tex")]
     parts += [rf"\noindent\includegraphics{{{path}}}" for path in paper.glob("*.pdf")]
     start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
@@ -71,6 +76,15 @@ def test_only_a_reports_own_files_are_replaced_or_removed(paper, results, tmp_pa
     with pytest.raises(VoxproofError, match=r"accuracy\.tex is not a report's, or has been edited"):
         write_report(results, out, paper=folder)
     assert (folder / "accuracy.tex").read_text() == "edited"
+
+
+@pytest.mark.parametrize(("rights", "bold"), [((60, 62), True), ((21, 99), False)])
+def test_a_difference_is_bold_only_if_the_seeds_agree(tmp_path, rights, bold):
+    for right in (20, *rights):
+        evaluation([0] * 100, [0] * right + [1] * (100 - right)).save(tmp_path / f"{right}.json")
+    variants = pool(open_entries(sorted(tmp_path.iterdir()), Request(Sources(()))), "abb")
+    ((_, difference, interval),) = difference_table(variants, by_level(variants)).rows
+    assert difference.best == bold and interval.startswith("[0.3")
 
 
 def test_the_page_gives_the_mce_of_a_whole_modelnet_c_sweep(tmp_path):

@@ -9,13 +9,15 @@ from support import small_solver
 
 from voxproof.corrupt import Corruption, parse_corruptions
 from voxproof.errors import VoxproofError
+from voxproof.feed.settings import Sources
+from voxproof.geometry.cloud import Hints
 from voxproof.inference.export import export
 from voxproof.io.lock import own_folder
 from voxproof.nets import graph
 from voxproof.nets.recipes import recipe
 from voxproof.nets.weights import read_weights
 from voxproof.report import choosing
-from voxproof.report.choosing import Request, Sources
+from voxproof.report.choosing import Request
 from voxproof.report.entries import open_entries
 from voxproof.report.pooling import pool
 from voxproof.report.variants import count_parameters
@@ -43,7 +45,7 @@ def run(tmp_path, data):
 
 
 def shown(run, *data, **hints):
-    sources = Sources(tuple(map(str, data)), hints=choosing.Hints(**hints))
+    sources = Sources(tuple(map(str, data)), hints=Hints(**hints))
     return open_entries([run.folder], Request(sources))[0].evaluation
 
 
@@ -95,6 +97,14 @@ def test_an_evaluation_of_format_1_counts_while_the_model_gives_its_answers_agai
         assert levels(found := shown(run, given)) == expected and found.contents
 
 
+def test_an_evaluation_of_format_1_on_some_list_is_shown_as_it_is(tmp_path, run):
+    listed = write_set(tmp_path / "other", 1) / "few.csv"
+    listed.write_text("file,label,split\na/train/0.pcd,a,test\nb/train/0.pcd,b,test\n")
+    old = as_format_1(evaluate(run, listed, SWEEP))
+    old.save(next((run.folder / "evaluations").iterdir()))
+    assert shown(run) == old
+
+
 def test_two_versions_of_a_users_corruption_stay_apart(tmp_path, run, data):
     for version in (lambda points, level, rng: points * 2, lambda points, level, rng: points[:9]):
         evaluate(run, data, Corruption(version, 0.5), draws=1)
@@ -113,8 +123,12 @@ def test_a_live_run_is_reported_and_evaluated_only_when_asked(tmp_path, data, mo
     monkeypatch.setattr(loop._Loop, "_save", lambda self, **changes: save(self, **changes) or report())
     train(small_solver(tmp_path / "files", max_iter=3, test_interval=2), data, folder)
     started, stepped, validated, _ = pages
-    assert "Training: 0 of 3" in started.text and "Learning" not in started.text and started.line("parameters")
-    assert "Training: 1 of 3" in stepped.text and "Learning" in stepped.text and not stepped.line("validation accuracy")
+    assert "training, with 0 of 3" in started.text and "Learning" not in started.text and started.line("parameters")
+    assert (
+        "training, with 1 of 3" in stepped.text
+        and "Learning" in stepped.text
+        and not stepped.line("validation accuracy")
+    )
     assert validated.line("validation accuracy") and not (folder / "evaluations").exists()
     with own_folder(folder, wait=False):
         report(data=data)
@@ -157,7 +171,8 @@ def test_parameters_are_those_that_pytorch_trains(name):
     from voxproof.engines.torch.net import Net
 
     net = graph.with_inputs(recipe(name).shrunk().net(), "TRAIN")
-    assert count_parameters(net) == sum(each.numel() for each in Net(net).parameters() if each.requires_grad)
+    blobs = {id(each): each for layer in Net(net, "TRAIN").layers.values() for each in layer if each.learned}
+    assert count_parameters(net) == sum(each.tensor.numel() for each in blobs.values())
 
 
 def test_snapshots_exports_and_shipped_models_are_evaluated(cli, tmp_path, run, data, clouds):

@@ -52,9 +52,9 @@ def _real(paths: Sequence[str]) -> list[str]:
 
 
 def _own_sources(model: StoredModel) -> Sources:
-    """Its training data. A net that uses real sizes and states no units was trained in its encoding's."""
-    own = model.sources or Sources(())
-    return Sources(own.paths, own.others, hints=Hints(units=model.encoding.metric_units).given(own.hints))
+    """Its training data. A run of format 1 states its units only in its encoding."""
+    own, units = model.sources or Sources(()), model.encoding.metric_units if model.stratified else None
+    return Sources(own.paths, own.others, hints=Hints(units=units).given(own.hints))
 
 
 def _scored_sources(evaluation: Evaluation, own: Sources) -> Sources:
@@ -65,15 +65,21 @@ def _scored_sources(evaluation: Evaluation, own: Sources) -> Sources:
     return Sources(own.paths if listed else (evaluation.data,), hints=own.hints)
 
 
-def _target(model: StoredModel, newest: Evaluation | None, given: Sources) -> Sources:
+def _target(own: Sources, newest: Evaluation | None, given: Sources) -> Sources:
     """The data to show results on: what was given, or what was evaluated last, or what was trained on."""
-    own = _own_sources(model)
     last = _scored_sources(newest, own) if newest else own
     if not given.paths:
         return Sources(last.paths, given.others or last.others, hints=last.hints.given(given.hints))
-    if _real(given.paths) == _real(own.paths):
-        return replace(given, hints=own.hints.given(given.hints))
-    return given
+    others = given.others or (last.others if _real(given.paths) == _real(last.paths) and _there(last) else ())
+    hints = own.hints.given(given.hints) if _real(given.paths) == _real(own.paths) else given.hints
+    return Sources(given.paths, others, hints=hints)
+
+
+def _may_be_of_a_list(evaluation: Evaluation, sources: Sources, own: Sources) -> bool:
+    """Whether an evaluation of format 1 may have been made on some list in the folder that it names."""
+    if evaluation.contents or sources.paths != (evaluation.data,) or evaluation.data in _real(own.paths):
+        return False
+    return any(path.suffix.lower() in (".txt", ".csv", ".tsv") for path in Path(evaluation.data).iterdir())
 
 
 class _Data:
@@ -144,12 +150,16 @@ def choose(path: Path, model: StoredModel, request: Request, live: bool) -> Choi
     """Find or make the evaluation of the model at `path`. A `live` run is evaluated only on data that was given."""
     given, stored = request.sources, _stored(model, request.split)
     newest = merged(stored[0], stored) if stored else None
-    sources, idle = _target(model, newest, given), live and not given.paths
+    own = _own_sources(model)
+    sources, idle = _target(own, newest, given), live and not given.paths
     waiting = Choice(note="Its chosen weights have no evaluation yet. With --data, the report evaluates them.")
     if idle and not newest:
         return waiting
+    as_last = newest if newest and not given.paths and sources == _scored_sources(newest, own) else None
+    if as_last and _there(sources) and _may_be_of_a_list(as_last, sources, own):
+        return Choice(newest, note="Its evaluation does not name its list, and so cannot be checked without --data.")
     if not given.paths and not _there(sources):
-        if newest and sources == _scored_sources(newest, _own_sources(model)):
+        if as_last:
             return Choice(newest, note="Its data is not here to be checked." * bool(sources.paths))
         if IN_MEMORY in sources.paths:
             return waiting

@@ -1,5 +1,6 @@
 """Tables that set variants side by side: accuracies, paired differences, classes, costs and settings."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
@@ -92,21 +93,28 @@ def accuracy_table(variants: Sequence[Variant], lines: Lines, summaries: bool = 
     return Table(["corruption", *(variant.name for variant in variants)], rows)
 
 
+def _seed_error(variant: Variant, keys: Sequence[Key]) -> float:
+    """The standard error of an accuracy over the seeds, and 0 for a single one."""
+    spread = accuracy(variant, keys)
+    return spread.deviation / math.sqrt(len(variant.members)) if spread and spread.deviation else 0
+
+
+def _difference_cells(variant: Variant, first: Variant, keys: Sequence[Key]) -> list[Cell]:
+    if (each := differences(variant, first, keys)) is None:
+        return [None, None]
+    mean, (low, high) = float(each.mean()), metrics.difference_interval(each)
+    clear = (low > 0 or high < 0) and abs(mean) > 2 * math.hypot(_seed_error(variant, keys), _seed_error(first, keys))
+    return [Spread(mean, best=clear, signed=True), span((low, high))]
+
+
 def difference_table(variants: Sequence[Variant], lines: Lines) -> Table | None:
-    """Each later variant's accuracy less the first's. It is marked where its 95 % interval excludes zero."""
-    columns = []
-    for variant in variants[1:]:
-        found = [differences(variant, variants[0], keys) for keys in lines.values()]
-        columns += [(variant.name, found)] * any(each is not None for each in found)
-
-    def cells(each: np.ndarray | None) -> list[Cell]:
-        if each is None:
-            return [None, None]
-        low, high = metrics.difference_interval(each)
-        return [Spread(float(each.mean()), best=low > 0 or high < 0, signed=True), span((low, high))]
-
-    rows = [[title, *(cell for _, found in columns for cell in cells(found[n]))] for n, title in enumerate(lines)]
-    header = ["corruption", *(text for name, _ in columns for text in (name, "95% interval"))]
+    """Each later variant's accuracy less the first's, marked where neither the objects nor the seeds explain it."""
+    found = {
+        each.name: [_difference_cells(each, variants[0], keys) for keys in lines.values()] for each in variants[1:]
+    }
+    columns = {name: column for name, column in found.items() if any(map(any, column))}
+    rows = [[title, *(cell for column in columns.values() for cell in column[n])] for n, title in enumerate(lines)]
+    header = ["corruption", *(text for name in columns for text in (name, "95% interval"))]
     return Table(header, [row for row in rows if any(row[1:])]) if columns else None
 
 

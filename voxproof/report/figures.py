@@ -66,7 +66,7 @@ def small_panels(
     """Panels in rows of `height` inches, in a figure of exactly `width`, with text of `points`."""
     rows = math.ceil(count / columns)
     figure = Figure((width, height * rows + 0.25), dpi=DPI)
-    figure.set_layout_engine("constrained", w_pad=0.02, h_pad=0.03)
+    figure.set_layout_engine("constrained", w_pad=0.02, h_pad=0.03, wspace=0.04, hspace=0.06)
     grid = figure.add_gridspec(rows, columns)
     each = [figure.add_subplot(grid[number]) for number in range(count)]
     for axes in each:
@@ -176,7 +176,8 @@ def robustness_figure(
     figure, each_axes, points = _grid(len(kinds) or 1, width)
     columns = each_axes[0].get_gridspec().ncols  # type: ignore[union-attr]
     inches = (figure.get_figwidth() - 0.4) / columns
-    lowest = math.floor(10 * min(row.ci95[0] for each in shown.values() for row in each.rows)) / 10 if width else 0
+    ends = [end for each in shown.values() for row in each.rows for end in row.ci95] if width else [0, 1]
+    low, high = min(math.floor(10 * min(ends)) / 10, 0.9), max(math.ceil(10 * max(ends)) / 10, 0.1)
     for place, (axes, kind) in enumerate(zip(each_axes, kinds, strict=False)):
         curves = {number: rows for number, each in shown.items() if (rows := _curve(each, kind))}
         levels = sorted({row.level for rows in curves.values() for row in rows[1:]})
@@ -191,7 +192,7 @@ def robustness_figure(
         _tick_levels(axes, levels, 0.8 * inches, points)
         label = axes.get_xlabel()
         letters = int(inches / (_LETTER * axes.xaxis.label.get_fontsize()))  # type: ignore[operator]
-        axes.set(xlabel=textwrap.fill(label, letters), ylim=(lowest, 1 + 0.02 * (1 - lowest)))
+        axes.set(xlabel=textwrap.fill(label, letters), ylim=(low, high + 0.02 * (high - low)))
         if place % columns:
             axes.set_ylabel("")
             axes.tick_params(labelleft=False)

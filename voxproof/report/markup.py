@@ -133,6 +133,7 @@ class Table:
         cells = ([_latex(cell, booktabs) for cell in row] for row in (self.header, *self.rows))
         header, *rows = (" & ".join(row) + r" \\" for row in cells)
         columns = "".join("r" if right else "l" for right in self.numeric)
+        columns = f"@{{}}{columns}@{{}}" if booktabs else columns
         top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
         lines = [rf"\begin{{tabular}}{{{columns}}}", top, header, middle, *rows, bottom, r"\end{tabular}"]
         return "\n".join(lines + ["", printable(self.note).translate(_LATEX)] * bool(self.note)) + "\n"

@@ -57,8 +57,8 @@ def _status(entry: Entry) -> str:
     """How far an unfinished run has come, and what else the reader should know of a model's results."""
     if not (record := entry.record) or record.done == record.iterations:
         return entry.note
-    doing = "Training" if entry.live else "Stopped"
-    return f"{doing}: {record.done:,} of {record.iterations:,} iterations are saved. {entry.note}".strip()
+    doing = "It is training" if entry.live else "It has stopped"
+    return f"{doing}, with {record.done:,} of {record.iterations:,} iterations saved. {entry.note}".strip()
 
 
 def _section(variant: Variant, number: int) -> dict[str, Any]:
