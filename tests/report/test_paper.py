@@ -18,6 +18,7 @@ from voxproof.report.entries import open_entries
 from voxproof.report.page import write_report
 from voxproof.report.pooling import pool
 from voxproof.study.modelnet_c import BASELINE, SWEEP
+from voxproof.study.suites import MODELNET40_C
 
 NAME = r"=λ_1 & 50% \bye $x^#{"
 
@@ -87,8 +88,10 @@ def test_a_difference_is_bold_only_if_the_seeds_agree(tmp_path, rights, bold):
     assert difference.best == bold and interval.startswith("[0.3")
 
 
-def test_the_page_gives_the_mce_of_a_whole_modelnet_c_sweep(tmp_path):
-    rows = [row(each.kind, each.level, [0, 1] * 20) for each in SWEEP]
+def test_the_page_gives_the_benchmarks_error_rates(tmp_path):
+    sweep = [each for each in (*SWEEP, *MODELNET40_C.sweep) if not each.needs_mesh]
+    rows = [row(each.kind, each.level, [0, 1, 1, 1] * 10) for each in sweep]
     evaluation(range(40), range(40), MODELNET40, rows).save(tmp_path / "theirs.json")
-    expected = sum(0.5 / (1 - accuracy) for accuracy in BASELINE.values()) / 7
-    assert Page(tmp_path / "theirs.json", tmp_path / "page.html").line("ModelNet-C mCE") == [f"{expected:.3f}"]
+    page = Page(tmp_path / "theirs.json", tmp_path / "page.html")
+    assert page.line("ModelNet-C mCE") == [f"{sum(0.25 / (1 - each) for each in BASELINE.values()) / 7:.3f}"]
+    assert page.line("ModelNet40-C error, 13 kinds") == ["0.250"]

@@ -23,6 +23,7 @@ from voxproof.report.pooling import pool
 from voxproof.report.variants import count_parameters
 from voxproof.runs.run import Run
 from voxproof.study.evaluation import evaluate, stored_evaluations
+from voxproof.study.suites import MODELNET_C
 from voxproof.training import loop
 from voxproof.training.train import train
 
@@ -103,6 +104,16 @@ def test_an_evaluation_of_format_1_on_some_list_is_shown_as_it_is(tmp_path, run)
     old = as_format_1(evaluate(run, listed, SWEEP))
     old.save(next((run.folder / "evaluations").iterdir()))
     assert shown(run) == old
+
+
+def test_stored_results_on_parts_and_on_a_benchmarks_files_are_recognised(tmp_path, run, data):
+    parts, files = tmp_path / "parts", tmp_path / "files-c"
+    parts.mkdir()
+    for name in "ab":
+        shutil.copy(data / name / "train" / "0.pcd", parts / f"{name}.pcd")
+    MODELNET_C.write(write_set(tmp_path / "two", 1, "ab"), files)
+    for given, sweep in ((parts, SWEEP), (files, MODELNET_C.sweep[:1])):
+        assert evaluate(run, given, sweep) == shown(run) == shown(run, given)
 
 
 def test_two_versions_of_a_users_corruption_stay_apart(tmp_path, run, data):

@@ -4,11 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from voxproof.corrupt import KINDS, Corruption
 from voxproof.errors import VoxproofError
 from voxproof.feed.checks import Facts, survey
-from voxproof.feed.data import IN_MEMORY, Corpus
+from voxproof.feed.data import IN_MEMORY, Corpus, parts_in
 from voxproof.feed.settings import Sources
 from voxproof.geometry.cloud import Hints
 from voxproof.io import Item
@@ -86,11 +87,14 @@ class _Data:
     """A model's objects on the target data, as they are now."""
 
     def __init__(self, path: Path, model: StoredModel, sources: Sources, split: str, request: Request) -> None:
+        # As in `evaluate`, a folder with one file for each class is scored whole, though it was trained on.
+        self.parts = parts_in(sources.paths[0], model.classes) if len(sources.paths) == 1 else None
+        split = "all" if self.parts else split
         self._path, self._model, self._request, self.sources, self.split = path, model, request, sources, split
-        corpus = Corpus.open(sources, model.classes, stratified=model.stratified)
+        corpus = Corpus.open(sources, model.classes, given=self.parts, stratified=model.stratified)
         items = corpus.split(split)
         self._all: _Objects = list(zip(items, survey(items), strict=True))
-        seen = model.seen() if split in ("test", "all") else set()
+        seen = model.seen() if split in ("test", "all") and not self.parts else set()
         self.fresh: _Objects = [(item, facts) for item, facts in self._all if not facts.hashes & seen]
         self.names = {name for name, item in zip(corpus.names(split), items, strict=True) if item.label >= 0}
         self.items = {facts.points[:16]: item for item, facts in self._all}
@@ -115,8 +119,8 @@ class _Data:
 
     def evaluate(self, corruptions: Sequence[Corruption], seed: int = 0) -> Evaluation:
         sources, request = self.sources, self._request
-        loading = {"net": request.net, "classes": self._model.classes, "trust_code": request.trust_code}
-        options = {"seed": seed, "split": self.split, "other": sources.others} | sources.hints.known | loading
+        options: dict[str, Any] = {"seed": seed, "split": self.split, "other": sources.others} | sources.hints.known
+        options |= {"net": request.net, "classes": self._model.classes, "trust_code": request.trust_code}
         return evaluate(self._path, sources.paths, corruptions, **options)
 
 
@@ -183,5 +187,5 @@ def choose(path: Path, model: StoredModel, request: Request, live: bool) -> Choi
     log.info(
         "Evaluating %s on %s%s", path, sources, ": no stored evaluation is of these objects and hints" * bool(newest)
     )
-    again = newest if not given.paths else None
+    again = None if given.paths or data.parts else newest
     return Choice(merged(data.evaluate(_sweep_of(again), again.seed if again else 0), stored), data.items)

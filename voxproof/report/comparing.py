@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from voxproof.report.matching import places_in
 from voxproof.report.pooling import Variant, are_seeds
 from voxproof.report.tables import condition, kind_title
 from voxproof.study import metrics
-from voxproof.study.modelnet_c import corruption_errors
 from voxproof.study.results import Evaluation
+from voxproof.study.suites import MODELNET40_C, MODELNET_C
 
 type Key = tuple[str, float]
 """A kind of corruption and a level."""
@@ -71,11 +72,23 @@ def differences(variant: Variant, first: Variant, keys: Sequence[Key]) -> np.nda
     return mine.mean(axis=0) - theirs.mean(axis=0)[places]
 
 
+def _error_rates_of(evaluation: Evaluation) -> dict[str, float]:
+    """Rates over different numbers of corruptions have different titles, so that they never share a line."""
+    rates = {}
+    if errors := MODELNET_C.figures(evaluation):
+        rates[f"{MODELNET_C.title} mCE"] = errors["mCE"]
+    if errors := MODELNET40_C.figures(evaluation):
+        rates[f"{MODELNET40_C.title} error, {errors['corruptions']} kinds"] = errors["error_rate"]
+    return rates
+
+
 def _error_rates(variants: Sequence[Variant]) -> Iterator[tuple[str, list[Spread | None]]]:
-    """The benchmarks' own summaries, for the variants that have a whole one."""
-    found = [variant.spread(lambda each: corruption_errors(each).get("mCE")) for variant in variants]
-    if any(found):
-        yield "ModelNet-C mCE", found
+    """The benchmarks' own summaries, for the variants whose seeds all have one."""
+    found = [list(map(_error_rates_of, variant.evaluations)) for variant in variants]
+    for title in dict.fromkeys(title for seeds in found for rates in seeds for title in rates):
+        values = [[rates[title] for rates in seeds if title in rates] for seeds in found]
+        pairs = zip(values, variants, strict=True)
+        yield title, [Spread.of(each) if len(each) == len(variant.members) else None for each, variant in pairs]
 
 
 def accuracy_table(variants: Sequence[Variant], lines: Lines, summaries: bool = False) -> Table:
@@ -126,7 +139,8 @@ def _class_masks(variant: Variant) -> dict[str, np.ndarray]:
 
 def recall_table(variant: Variant) -> Table:
     """Each class's recall under each condition, as the mean over the seeds."""
-    masks, rows = _class_masks(variant), []
+    masks = _class_masks(variant)
+    rows: list[list[Cell]] = []
     for key, each in variant.rows.items():
         shares = np.mean([row.per_object for row in each], axis=0)
         rows.append([condition(*key), *(float(shares[mask].mean()) for mask in masks.values())])
@@ -135,7 +149,7 @@ def recall_table(variant: Variant) -> Table:
 
 def long_table(variants: Sequence[Variant], per_class: bool) -> Table:
     """For other programs: one line for each variant and condition, or for each class under those."""
-    rows = []
+    rows: list[list[Any]] = []
     for variant in variants:
         masks = _class_masks(variant) if per_class else {"": np.ones(len(variant.evaluations[0].labels), bool)}
         for key in variant.rows:
@@ -199,7 +213,7 @@ def overview_table(variants: Sequence[Variant]) -> Table:
 
 
 def _facts(entry: Entry) -> dict[str, str]:
-    facts = {}
+    facts: dict[str, str] = {}
     if record := entry.record:
         facts |= {
             "recipe": record.recipe,

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -65,7 +66,7 @@ def learning_of(variants: Sequence[Variant], width: float | None = None) -> Figu
     figure, (loss, accuracy) = figures.small_panels(2, 2, width, 0.3 * width + 0.5) if width else figures.panels(2)
     thickness, splits = 0.9 if width else 1.3, {}
     for number, record in runs:
-        style = {"color": colour(number), "linewidth": thickness, "markersize": 3 * thickness}
+        style: dict[str, Any] = {"color": colour(number), "linewidth": thickness, "markersize": 3 * thickness}
         loss.plot(*zip(*_losses(record), strict=True), marker="." if len(record.checks) < 15 else "", **style)
         for split, dashes in {"train": ":", "validation": "-", "test": "--"}.items():
             points = [(each.iteration, value) for each in record.checks if (value := getattr(each, split)) is not None]

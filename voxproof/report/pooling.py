@@ -33,7 +33,7 @@ class Variant:
     @cached_property
     def rows(self) -> dict[tuple[str, float], list[Row]]:
         """By kind and level, each seed's row, with the objects in the first's order. All seeds must have it."""
-        aligned = []
+        aligned: list[dict[tuple[str, float], Row]] = []
         for each in self.evaluations:
             places = places_in(each, self.evaluations[0]) if aligned else np.arange(len(each.labels))
             rows = (row.replace(correct=tuple(np.array(row.correct)[places].tolist())) for row in each.rows)

@@ -110,7 +110,8 @@ def _feed_settings(layer: Message, name: str) -> Iterator[tuple[str, str]]:
 
 def design_of(net_path: Path, solver_path: Path | None = None) -> Design:
     """Read a training net or a deployed one, and perhaps its solver. No code that they name is run."""
-    net, settings = plain(read_prototxt(net_path, NetParameter, skip_unknown=True)), {}
+    net = plain(read_prototxt(net_path, NetParameter, skip_unknown=True))
+    settings: dict[str, str] = {}
     with errors_about(net_path):
         if graph.data_layers(net):
             settings |= dict(_feed_settings(graph.data_layer(net, "TRAIN"), "feed"))
