@@ -75,7 +75,7 @@ def part_view(
         distance = max(rng.uniform(camera.near, camera.far), 2.5 * radius)
         toward = rotation(2, rng.uniform(0, 360)) @ rotation(0, -rng.uniform(*_ELEVATIONS)) @ (0, -1, 0)
         eye = distance * toward + (0, 0, lift)
-        view, pixels = capture(scene, spacing, facing_origin(toward), eye, camera, clutter / 100, rng)
+        view, pixels = capture(scene, spacing, facing_origin(toward.tolist()), eye, camera, clutter / 100, rng)
         if pixels >= _FEWEST_PIXELS:
             view = _with_spill(view, eye, 2 * radius, rng) if rng.random() < clutter / 100 else view
             return replace(cloud, points=view / np.float32(scale), floor=0.0)

@@ -224,10 +224,13 @@ def serialised(
     """The model, with float32 inputs and outputs of these shapes."""
     from onnx import TensorProto, helper
 
-    ends = (
+    first, last = (
         [helper.make_tensor_value_info(k, TensorProto.FLOAT, v) for k, v in each.items()] for each in (inputs, outputs)
     )
-    body, opsets = helper.make_graph(out.nodes, name or "net", *ends, out.constants), [helper.make_opsetid("", _OPSET)]
+    body, opsets = (
+        helper.make_graph(out.nodes, name or "net", first, last, out.constants),
+        [helper.make_opsetid("", _OPSET)],
+    )
     model = helper.make_model(body, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="voxproof")
     return model.SerializeToString()
 

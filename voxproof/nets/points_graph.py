@@ -37,5 +37,5 @@ def points_onnx(encoding: Encoding, deploy: Message, weights: Weights) -> bytes 
     defaults = {"metres": METRES.get(encoding.metric_units or "", 0), "floor": math.nan}
     for name in used & defaults.keys():
         out.constant(defaults[name], name=name)
-    inputs = {"points": ["count", 3]} | {name: [] for name in defaults if name in used}
+    inputs: dict[str, list[str | int]] = {"points": ["count", 3], **{name: [] for name in defaults if name in used}}
     return serialised(out, deploy.name, inputs, {name: [1, shape[1]] for name, shape in outputs.items()})
