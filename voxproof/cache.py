@@ -15,8 +15,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
 from voxproof import __version__
 from voxproof.errors import VoxproofError
 from voxproof.io.atomic import write_bytes
@@ -123,6 +121,8 @@ def _count_written(size: int, limit: int) -> None:
     """Trim the cache when it may be full. All processes add to one tally, which grows by a byte for each block."""
     tally = cache_folder() / f"v{VERSION}" / f".voxproof-written-{limit}"
     if not tally.exists() or _append(tally, size // _BLOCK) * _BLOCK > limit * _HEADROOM:
+        from filelock import FileLock
+
         # Whoever finds another process trimming leaves it to that one: a Timeout is an OSError.
         with FileLock(tally.with_name(".voxproof.lock"), blocking=False):
             for other in tally.parent.iterdir():

@@ -1,8 +1,12 @@
 """Numba kernels that load Numba only when they are first called, since that takes longer than most short commands."""
 
+import sys
+import time
 from collections.abc import Callable
 from functools import cached_property, partial, update_wrapper
 from typing import Any
+
+_LOADING_SECONDS = 0.5
 
 
 class _Kernel:
@@ -27,6 +31,35 @@ class _Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         return self._compiled(*arguments)
+
+
+class _NumpyFirst:
+    spent = 0.0
+
+    def __init__(self, plain: Callable[..., Any], fast: Any) -> None:
+        update_wrapper(self, fast, updated=())
+        self.plain, self.fast = plain, fast
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.fast._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        if "numba" in sys.modules or _NumpyFirst.spent > _LOADING_SECONDS:
+            return self.fast(*arguments)
+        start = time.thread_time()
+        result = self.plain(*arguments)
+        _NumpyFirst.spent += time.thread_time() - start
+        return result
+
+
+def numpy_first(plain: Callable[..., Any]) -> Callable[[Any], Any]:
+    """A decorator for a kernel, or a function that calls kernels, which spares a short job the loading of Numba.
+
+    `plain` must give the very same bytes. It stands in until such functions have together taken as long as loading
+    would, or until something else has loaded Numba.
+    """
+    return partial(_NumpyFirst, plain)
 
 
 def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:

@@ -3,10 +3,11 @@
 import logging
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, overload
 from weakref import WeakSet
 
-from tqdm import tqdm
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 log = logging.getLogger("voxproof")
 
@@ -26,7 +27,11 @@ class _Lines:
         sys.stderr.flush()
 
 
-def track(items: Iterable | None, description: str, total: int, unit: str, done: int = 0) -> tqdm:
+@overload
+def track(items: None, description: str, total: int, unit: str, done: int = 0) -> tqdm: ...
+@overload
+def track[Item](items: Iterable[Item], description: str, total: int, unit: str, done: int = 0) -> Iterable[Item]: ...
+def track(items: Iterable | None, description: str, total: int, unit: str, done: int = 0) -> Any:
     """A progress bar in a terminal. A pipe or a log file gets a plain line now and then, and none for a short job.
 
     Args:
@@ -39,6 +44,10 @@ def track(items: Iterable | None, description: str, total: int, unit: str, done:
     Example:
         `for path in track(paths, "Reading", len(paths), "files"): ...`
     """
+    if items is not None and total == 1:  # There is no progress to show, and loading tqdm would slow a short command.
+        return items
+    from tqdm import tqdm
+
     style: dict[str, Any]
     if sys.stderr.isatty():
         style = {"mininterval": 0.2, "delay": 0.5, "dynamic_ncols": True}
@@ -50,6 +59,12 @@ def track(items: Iterable | None, description: str, total: int, unit: str, done:
     if not hidden:
         _bars.add(bar)
     return bar
+
+
+def write_line(text: str) -> None:
+    """Write to standard error, above any bar that is showing."""
+    write = next((bar.write for bar in _bars), print)
+    write(text, file=sys.stderr)
 
 
 def end_progress() -> None:

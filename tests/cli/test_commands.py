@@ -14,7 +14,7 @@ from voxproof.nets.recipes import RECIPES
 def test_help_loads_nothing_heavy():
     code = "import sys, voxproof.cli; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "typer" in loaded and not {"numpy", "numba", "torch", "matplotlib"} & set(loaded)
+    assert "click" in loaded and not {"numpy", "numba", "torch", "matplotlib"} & set(loaded)
 
 
 def test_info(cli, tmp_path):

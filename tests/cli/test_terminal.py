@@ -5,14 +5,13 @@ import sys
 
 import pytest
 from support import VOXPROOF
-from typer.main import get_command
 
 from voxproof import cache, progress
 from voxproof.cli import app
 from voxproof.errors import VoxproofError
 
 
-@pytest.mark.parametrize("command", get_command(app).commands)
+@pytest.mark.parametrize("command", app.commands)
 def test_help_shows_no_python_types(cli, command):
     status, out, _ = cli(command, "--help")
     assert status == 0

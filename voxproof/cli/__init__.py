@@ -10,24 +10,22 @@ import sys
 import threading
 from contextlib import suppress
 
+from click.exceptions import ClickException, Exit
+
 from voxproof.cli import data, frames, inspecting, machine, measuring, models, results, training
 from voxproof.cli.common import app
-from voxproof.cli.help import use_plain_help
 from voxproof.errors import UserCodeError, VoxproofError
+from voxproof.progress import end_progress, write_line
 
 __all__ = ["app", "data", "frames", "inspecting", "machine", "main", "measuring", "models", "results", "training"]
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
-use_plain_help(app)
-
 
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+        write_line(prefix + record.getMessage())
 
 
 def main(*command: str) -> None:
@@ -42,9 +40,8 @@ def main(*command: str) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     usual_hook, sys.unraisablehook = sys.unraisablehook, _repeat_lost_interrupt
     status = _run([*command, *sys.argv[1:]])
-    if progress := sys.modules.get("voxproof.progress"):
-        with suppress(OSError):
-            progress.end_progress()
+    with suppress(OSError):
+        end_progress()
     if status != _INTERRUPTED:  # Otherwise a second Ctrl-C may come while Python waits for its threads.
         sys.unraisablehook = usual_hook
     sys.exit(_flush(status))
@@ -62,7 +59,14 @@ def _repeat_lost_interrupt(lost: sys.UnraisableHookArgs) -> None:
 def _run(arguments: list[str]) -> int | str | None:
     """The exit status, or the line that says what went wrong."""
     try:
-        return app(arguments, prog_name="voxproof")
+        # Click's own `main` would give Ctrl-C and a closed pipe the status of any other failure.
+        with app.make_context("voxproof", arguments) as context:
+            return app.invoke(context)
+    except Exit as stop:
+        return stop.exit_code
+    except ClickException as mistake:
+        mistake.show()
+        return mistake.exit_code
     except SystemExit as stop:
         return stop.code
     except BaseException as error:

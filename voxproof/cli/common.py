@@ -8,17 +8,32 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Argument, Option
+import click
+from click.exceptions import Exit
 
 from voxproof import __version__
+from voxproof.cli.commands import Application, Argument, Option
 from voxproof.errors import VoxproofError
 
 if TYPE_CHECKING:
     from voxproof.corrupt import Corruption
     from voxproof.io.derive import Outcome
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+def _print_version(_context: click.Context, _parameter: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        print(f"voxproof {__version__}")
+        raise Exit
+
+
+@click.group(cls=Application)
+@click.option("--version", is_flag=True, expose_value=False, callback=_print_version, help="Print the version.")
+@click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
+def app(quiet: bool) -> None:
+    """Train 3D object classifiers from CAD models, and measure them under sensor noise and occlusion."""
+    if quiet:
+        logging.getLogger("voxproof").setLevel(logging.WARNING)
+
 
 Source = Annotated[Path, Argument(metavar="SRC", help="A file, or a tree of files.")]
 Destination = Annotated[Path, Argument(metavar="DST", help="Where to write. A tree is mirrored.")]
@@ -59,22 +74,6 @@ Name = Annotated[str | None, Option(help="What reports and exports call it.")]
 OwnEncoding = Annotated[str | None, Option("--encoding", metavar="FILE.py:NAME", help="Your own encoding.")]
 Size = Annotated[int, Option(help="Cells along each side of the grid.")]
 Occupancy = Annotated[str, Option(metavar="binary|density|area", help="What a cell holds.")]
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"voxproof {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
-    quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False,
-) -> None:
-    """Train 3D object classifiers from CAD models, and measure them under sensor noise and occlusion."""
-    if quiet:
-        logging.getLogger("voxproof").setLevel(logging.WARNING)
 
 
 def listed(texts: Sequence[str] | str | None) -> list[str]:
@@ -118,4 +117,4 @@ def finish(outcome: Outcome, destination: Path) -> None:
         summary = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
         logging.getLogger("voxproof").info("%s: %s", destination, summary)
     if outcome.failures:
-        raise typer.Exit(1)
+        raise Exit(1)

@@ -4,9 +4,8 @@ import logging
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from voxproof.cli import common
+from voxproof.cli.commands import Argument, Option
 from voxproof.cli.common import app, print_json
 from voxproof.errors import VoxproofError
 

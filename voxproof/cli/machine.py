@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Option
+from click.exceptions import Exit
 
+from voxproof.cli.commands import Option
 from voxproof.cli.common import Json, app, print_json
 
 
@@ -28,7 +28,7 @@ def doctor() -> None:
         print(
             f"{finding.subject:15}{finding.found}" + (f"\n{'':15}to mend: {finding.remedy}" if finding.remedy else "")
         )
-    raise typer.Exit(0 if engines else 1)
+    raise Exit(0 if engines else 1)
 
 
 @app.command()

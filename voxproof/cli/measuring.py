@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
-
 from voxproof.cli import common
+from voxproof.cli.commands import Argument, Option
 from voxproof.cli.common import app, listed, print_json
 from voxproof.errors import VoxproofError
 

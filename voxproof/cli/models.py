@@ -4,9 +4,10 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from click.exceptions import Exit
 
 from voxproof.cli import common
+from voxproof.cli.commands import Argument, Option
 from voxproof.cli.common import app, listed, print_json
 from voxproof.errors import VoxproofError
 

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from voxproof.cli import common
+from voxproof.cli.commands import Argument, Option
 from voxproof.cli.common import app
 
 
@@ -27,11 +26,12 @@ def show(
 ) -> None:
     """Draw a mesh, a cloud or its grid, with any corruption."""
     from voxproof.encode import Grid
-    from voxproof.nets import recipes
     from voxproof.report.show import show
 
     drawn: object = encoding
     if recipe and not encoding:
+        from voxproof.nets import recipes
+
         drawn = recipes.recipe(recipe).feed.encoding.for_testing()
     elif not encoding and (grid or Grid(size=size, occupancy=occupancy) != Grid()):
         drawn = Grid(grid=grid or "adaptive", size=size, occupancy=occupancy)

@@ -5,9 +5,8 @@ from copy import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
 from voxproof.cli import common
+from voxproof.cli.commands import Argument, Option
 from voxproof.cli.common import app, listed
 from voxproof.errors import VoxproofError
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
-from voxproof.jit import kernel
+from voxproof.jit import kernel, numpy_first
 
 
 @kernel
@@ -36,10 +36,15 @@ def _drop_nearest(points: Points, centre: int, keys: NDArray[np.float32], limit:
         end += np.uint64(not keys[i] <= limit)
 
 
-def remove_nearest(points: Points, centre: int, count: int) -> Points:
-    """The cloud, in its order, without the `count` < N points nearest to point `centre`. Of equals the first go."""
-    if count == 0:
-        return points
+def _plain_without_nearest(points: Points, centre: int, count: int) -> Points:
+    squares = np.sum([(axis - np.float64(axis[centre])) ** 2 for axis in points.T], axis=0)
+    near = np.flatnonzero(squares <= (limit := np.partition(squares, count - 1)[count - 1]))
+    squares[near[np.argsort(squares[near] == limit, kind="stable")[count:]]] = np.inf
+    return points.compress(squares > limit, axis=0)
+
+
+@numpy_first(_plain_without_nearest)
+def _without_nearest(points: Points, centre: int, count: int) -> Points:
     keys, kept = np.empty(len(points), np.float32), np.empty((len(points) - count + 1, 3), points.dtype)
     _squared_distances(points, points[centre], keys)
     # As integers they have the same order, and NumPy need not look for NaN.
@@ -47,6 +52,11 @@ def remove_nearest(points: Points, centre: int, count: int) -> Points:
     ordered.view(np.int32).partition(count - 1)
     _drop_nearest(points, centre, keys, ordered[count - 1], kept)
     return kept[:-1]
+
+
+def remove_nearest(points: Points, centre: int, count: int) -> Points:
+    """The cloud, in its order, without the `count` < N points nearest to point `centre`. Of equals the first go."""
+    return _without_nearest(points, centre, count) if count else points
 
 
 def keep_nearest(points: Points, centre: int, count: int) -> Points:

@@ -11,13 +11,18 @@ from voxproof.encode.orientation import align
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.cloud import Points
 from voxproof.io import as_points
-from voxproof.jit import kernel
+from voxproof.jit import kernel, numpy_first
 from voxproof.settings import require, require_choice
 
 MAX_SIZE = 512
 Vector = NDArray[np.float64]
 # Points at a time, so that their cells never leave the processor's cache.
 _CHUNK = 4096
+
+
+def _plain_counts(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
+    x, y, z = (((points[:, n] - origin[n]) / leaf[n]).clip(0, size - 1).astype(np.int32) for n in range(3))
+    return np.bincount((z * size + y) * size + x, minlength=size**3).astype(np.float32)
 
 
 @kernel
@@ -42,6 +47,7 @@ def count_cells(cells: NDArray[np.uint32], length: int) -> Tensor:
     return counts.astype(np.float32)
 
 
+@numpy_first(lambda *cells: np.minimum(_plain_counts(*cells), 1))
 @kernel
 def _binary(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
     grid = np.zeros(size**3, np.float32)
@@ -59,6 +65,7 @@ def _shares(counts: NDArray[np.int32], most: int) -> Tensor:
     return shares
 
 
+@numpy_first(lambda *cells: (counts := _plain_counts(*cells)) / counts.max())
 @kernel
 def _density(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
     counts, most = np.zeros(size**3, np.int32), 0

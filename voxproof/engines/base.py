@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, SupportsFloat
+from typing import TYPE_CHECKING, Any, Protocol, SupportsFloat
 
 import numpy as np
 
-from voxproof.feed.batches import Batch
-from voxproof.nets.schema import Message
-from voxproof.nets.weights import Weights
+if TYPE_CHECKING:
+    from voxproof.feed.batches import Batch
+    from voxproof.nets.schema import Message
+    from voxproof.nets.weights import Weights
 
 SNAPSHOT_PREFIX = "snapshot"
 

@@ -13,7 +13,7 @@ from voxproof.geometry.units import METRES
 from voxproof.parallel import cores
 
 
-def _session(model: bytes, origin: Path, threads: int) -> Any:
+def _session(model: bytes, origin: Path, threads: int, optimise: bool = True) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -21,6 +21,8 @@ def _session(model: bytes, origin: Path, threads: int) -> Any:
     # Left alone, it counts the host's cores even in a container, its idle threads spin, and it warns of defaults.
     options.intra_op_num_threads, options.log_severity_level = threads, 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # Its errors share no base class.
@@ -43,7 +45,9 @@ class PointsSession:
     """Runs a `points.onnx`, on one thread for each caller."""
 
     def __init__(self, model: bytes, origin: Path) -> None:
-        self._session = _session(model, origin, 1)
+        # Optimising this graph takes as long as 30 runs of it, and gains a twentieth.
+        self._session = _session(model, origin, 1, optimise=False)
+        self.classes = self._session.get_outputs()[0].shape[1]
         self.hints = [each.name for each in self._session.get_overridable_initializers()]
 
     def scores(self, cloud: Cloud) -> np.ndarray:

@@ -4,12 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxproof.geometry.cloud import Points
-from voxproof.jit import compiled
+from voxproof.jit import compiled, numpy_first
 
 
+def plain_bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """`bounds` in NumPy, which is twenty times as quick over long rows as over rows of three."""
+    even = len(points) // 64 * 64
+    blocks, rest = points[:even].reshape(-1, 192), points[even:]
+    low = np.vstack([blocks.min(axis=0, initial=np.inf).reshape(-1, 3), rest]).min(axis=0)
+    high = np.vstack([blocks.max(axis=0, initial=-np.inf).reshape(-1, 3), rest]).max(axis=0)
+    return low.astype(np.float64), high.astype(np.float64)
+
+
+@numpy_first(plain_bounds)
 @compiled(fastmath={"nnan", "ninf", "nsz", "reassoc"})
 def bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The lowest and highest corner. numpy takes twenty times as long over an axis of three."""
+    """The lowest and highest corner."""
     flat = points.reshape(-1)
     # A block is a whole number of points and of SIMD vectors.
     block = 192 if len(flat) >= 192 else len(flat)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.up import quaternion_matrix, turn_to_z
-from voxproof.jit import kernel
+from voxproof.jit import kernel, numpy_first
 
 
 def rotation(axis: int, degrees: float) -> NDArray[np.float64]:
@@ -24,6 +24,12 @@ def any_rotation(rng: np.random.Generator) -> NDArray[np.float64]:
     return quaternion_matrix(rng.standard_normal(4).tolist())
 
 
+def _plain_transform(points: Points, matrix: np.ndarray, centre: np.ndarray, destination: Points) -> Points:
+    x, y, z = (points - centre).T
+    return np.stack([a * x + b * y + c * z for a, b, c in matrix], axis=1).astype(points.dtype) + destination
+
+
+@numpy_first(_plain_transform)
 @kernel
 def _transform(points: Points, matrix: np.ndarray, centre: np.ndarray, destination: Points) -> Points:
     moved = np.empty_like(points)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from voxproof.geometry.bounds import plain_bounds
 from voxproof.geometry.cloud import Cloud, Mesh
 
 type _Array = NDArray[np.floating]
@@ -35,7 +36,7 @@ def without_specks(mesh: Mesh) -> Mesh:
         return mesh
     sample = mesh.vertices[mesh.faces[np.searchsorted(totals, _SAMPLE * totals[-1])]]
     core = _core(sample.min(axis=1), sample.max(axis=1), MESH_SHARE)
-    if _has_no_room(_box(mesh.vertices), core, MESH_GAP):
+    if _has_no_room(plain_bounds(mesh.vertices), core, MESH_GAP):
         return mesh
     corners, stray = mesh.vertices[mesh.faces[areas > 0]], np.zeros(len(areas), bool)
     stray[areas > 0] = _beyond(corners.min(axis=1), corners.max(axis=1), core, MESH_GAP)
@@ -53,7 +54,7 @@ def without_strays(cloud: Cloud) -> Cloud:
     points = cloud.points
     sample = points[(_SAMPLE * len(points)).astype(int)].astype(np.float64)
     core = _core(sample, sample, CLOUD_SHARE)
-    if _has_no_room(_box(points), core, CLOUD_GAP):
+    if _has_no_room(plain_bounds(points), core, CLOUD_GAP):
         return cloud
     stray = _beyond(points, points, core, CLOUD_GAP)
     count = int(stray.sum())
@@ -67,15 +68,6 @@ def _areas(vertices: _Array, faces: NDArray[np.int32]) -> _Array:
     a, b, c = (vertices.take(corner, axis=0) for corner in faces.T)
     (ux, uy, uz), (vx, vy, vz) = (b - a).T, (c - a).T
     return np.sqrt((uy * vz - uz * vy) ** 2 + (uz * vx - ux * vz) ** 2 + (ux * vy - uy * vx) ** 2)
-
-
-def _box(points: _Array) -> _Box:
-    # NumPy is twenty times as quick over long rows as over rows of three.
-    even = len(points) // 64 * 64
-    blocks, rest = points[:even].reshape(-1, 192), points[even:]
-    low = np.vstack([blocks.min(axis=0, initial=np.inf).reshape(-1, 3), rest]).min(axis=0)
-    high = np.vstack([blocks.max(axis=0, initial=-np.inf).reshape(-1, 3), rest]).max(axis=0)
-    return low.astype(np.float64), high.astype(np.float64)
 
 
 def _core(lows: _Array, highs: _Array, share: float) -> _Box:
@@ -99,7 +91,10 @@ def _beyond(lows: _Array, highs: _Array, body: _Box, gap: float) -> NDArray[np.b
         near = ((lows[left] <= high + reach) & (highs[left] >= low - reach)).all(axis=1)
         if not near.any():
             break
-        low, high = np.minimum(low, _box(lows[left[near]])[0]), np.maximum(high, _box(highs[left[near]])[1])
+        low, high = (
+            np.minimum(low, plain_bounds(lows[left[near]])[0]),
+            np.maximum(high, plain_bounds(highs[left[near]])[1]),
+        )
         left = left[~near]
     beyond = np.zeros(len(lows), bool)
     beyond[left] = True

@@ -4,29 +4,32 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import batched
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from voxproof.encode import Encoding, OwnEncoding, as_encoding
+from voxproof.encode import Encoding, OwnEncoding, Patches, as_encoding
 from voxproof.engines import engine_for
-from voxproof.engines.base import Engine, Predictor
-from voxproof.engines.onnx import OnnxPredictor
+from voxproof.engines.onnx import OnnxPredictor, PointsSession
 from voxproof.errors import VoxproofError, errors_about
 from voxproof.geometry.cloud import Cloud, Hints
 from voxproof.geometry.points import require_shape
 from voxproof.geometry.units import METRES, require_units
 from voxproof.geometry.up import Up
 from voxproof.io import find_files
-from voxproof.nets.schema import Message
 from voxproof.parallel import run_jobs
-from voxproof.runs.models import StoredModel, find_model
-from voxproof.runs.run import Run
+from voxproof.runs.models import POINTS_MODEL, StoredModel, find_model
 from voxproof.scan.loading import as_cloud
 from voxproof.seeding import generator
 from voxproof.settings import require
+
+if TYPE_CHECKING:
+    from voxproof.engines.base import Engine, Predictor
+    from voxproof.nets.schema import Message
+    from voxproof.runs.run import Run
 
 DEFAULT_MODEL = "scan"
 UNKNOWN = "unknown"
@@ -70,6 +73,7 @@ class Model:
         engine: "onnxruntime", "torch" or "caffe".
         hints: What is taken to hold for every cloud, unless a call says otherwise.
         one_by_one: Whether `scorer` gains nothing from a batch.
+        from_points: Scores one upright cloud in place of `encoding` and `scorer`, with nothing to compile.
 
     Example:
         ```
@@ -86,6 +90,7 @@ class Model:
     stored: StoredModel | None = None
     hints: Hints = Hints()
     one_by_one: bool = False
+    from_points: Callable[[Cloud], np.ndarray] | None = None
     _resources: ExitStack = field(default_factory=ExitStack)
 
     @property
@@ -99,15 +104,18 @@ class Model:
         require(known or not self.encoding.metric_units, f"{self.name} uses the objects' real size: {advice}")
 
     def _encode(self, given: Any, hints: Hints) -> Encoded:
+        """With `from_points`, the one array is the object's scores already."""
         cloud = as_cloud(given, self.hints.given(hints))
         with errors_about(Path(given)) if isinstance(given, str | os.PathLike) else ExitStack():
             require_shape(cloud.points)
             self.require_units(cloud.units is not None)
+            if self.from_points:
+                return (self.from_points(cloud),)
             return self.encoding.encode_cloud(cloud, generator("classify"))
 
     def _predictions(self, objects: Sequence[Encoded], top: int) -> Iterator[Prediction]:
         for batch in batched(objects, BATCH_SIZE, strict=False):
-            for row in self.scorer(batch):
+            for row in [scores for (scores,) in batch] if self.from_points else self.scorer(batch):
                 require(np.isfinite(row).all(), f"{self.name} gives scores that are not numbers")
                 scores, unknown = row[: len(self.classes)], round(float(row[len(self.classes) :].sum()), 6)
                 best = np.argsort(-scores, kind="stable")[:top]
@@ -132,14 +140,17 @@ class Model:
     def classify_many(self, clouds: Iterable[Any], *, top: int = 3, **hints: Any) -> list[Prediction]:
         """`classify` for several objects at once, which is quicker than one by one."""
         require(top >= 1, f"top must be at least 1, not {top}")
-        known = Hints(**hints)
-        return list(self._predictions([self._encode(cloud, known) for cloud in clouds], top))
+        encode = partial(self._encode, hints=Hints(**hints))
+        # Only `from_points` leaves the interpreter's lock free for long enough to gain from threads.
+        encoded = run_jobs(encode, clouds) if self.from_points else map(encode, clouds)
+        return list(self._predictions(list(encoded), top))
 
     def classify_files(
         self, paths: Iterable[Path], *, top: int = 3, **hints: Any
     ) -> Iterator[tuple[Path, Prediction | VoxproofError]]:
         """Each file, or each under a folder, with its answer or what is wrong with it. `hints` are `classify`'s."""
         require(top >= 1, f"top must be at least 1, not {top}")
+        files = [file for path in map(Path, paths) for file in (path.is_dir() and find_files(path)) or [path]]
         known = Hints(**hints)
 
         def encode(path: Path) -> tuple[Path, Encoded | VoxproofError]:
@@ -149,7 +160,6 @@ class Model:
             except VoxproofError as error:
                 return path, error
 
-        files = [file for path in map(Path, paths) for file in (path.is_dir() and find_files(path)) or [path]]
         for batch in batched(run_jobs(encode, files, ahead=BATCH_SIZE), BATCH_SIZE, strict=False):
             answers = self._predictions([each for _, each in batch if isinstance(each, tuple)], top)
             yield from ((path, next(answers) if isinstance(each, tuple) else each) for path, each in batch)
@@ -179,6 +189,27 @@ def _usable_encoding(stored: StoredModel, given: Any, trust_code: bool) -> Encod
         with errors_about(stored.folder):
             stored.encoding.code.get()
     return stored.encoding
+
+
+def _exported(stored: StoredModel, encoding: Encoding, hints: Hints) -> Model:
+    content, points = stored.onnx(), stored.folder / POINTS_MODEL
+    mismatch = f"{stored.folder}: model.json does not describe the net"
+
+    @cache
+    def scorer() -> Scorer:
+        session = OnnxPredictor(content, stored.folder)
+        inputs = list(session.input_shapes.values()) == list(encoding.shapes.values())
+        require(inputs and session.classes == len(stored.classes), mismatch)
+        return stacking(session)
+
+    about = stored.name, stored.classes, encoding, "onnxruntime"
+    # The other encodings' graphs draw other points than `encode` does, or round them into other cells.
+    if not (isinstance(encoding, Patches) and encoding == stored.encoding and points.exists()):
+        return Model(*about, scorer(), stored, hints)
+    # It serves calls of any size. `scorer` would halve a long one, but for 1 object in 1,000 differs by over 0.0001.
+    whole = PointsSession(stored.verified(points).read_bytes(), points)
+    require(whole.classes == len(stored.classes), mismatch)
+    return Model(*about, lambda objects: scorer()(objects), stored, hints, from_points=whole.scores)
 
 
 def load_model(
@@ -211,27 +242,20 @@ def load_model(
     stored, resources = find_model(model, net, classes), ExitStack()
     used = _usable_encoding(stored, encoding, trust_code)
     used = used.in_units(units) if units and used.metric_units else used
-    predictor: Predictor
     if stored.exported:
         require(engine is None, f"{model} is an exported model, which runs in ONNX Runtime: leave out --engine")
-        name, predictor = "onnxruntime", (session := OnnxPredictor(stored.onnx(), stored.folder))
-        inputs = list(session.input_shapes.values()) == list(used.shapes.values())
-        require(inputs and session.classes == len(stored.classes), f"{model}: model.json does not describe the net")
-    else:
+        return _exported(stored, used, Hints(units=units))
 
-        def read(chosen: Engine) -> Message:
-            trained = stored.read_net(chosen.messages["NetParameter"])
-            deploy = stored.deploy(trained)
-            chosen.check_layers(trained)
-            return deploy
+    def read(chosen: Engine) -> Message:
+        trained = stored.read_net(chosen.messages["NetParameter"])
+        deploy = stored.deploy(trained)
+        chosen.check_layers(trained)
+        return deploy
 
-        chosen, deploy = engine_for(read, engine, precision)
-        name, predictor = (
-            chosen.name,
-            resources.enter_context(chosen.predictor(deploy, stored.verified(stored.weights))),
-        )
+    chosen, deploy = engine_for(read, engine, precision)
+    scorer = stacking(resources.enter_context(chosen.predictor(deploy, stored.verified(stored.weights))))
     return Model(
-        stored.name, stored.classes, used, name, stacking(predictor), stored, Hints(units=units), _resources=resources
+        stored.name, stored.classes, used, chosen.name, scorer, stored, Hints(units=units), _resources=resources
     )
 
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from voxproof.errors import VoxproofError
 from voxproof.progress import log
 
@@ -16,6 +14,8 @@ def own_folder(folder: Path | None, wait: bool) -> Iterator[None]:
     if folder is None:
         yield
         return
+    from filelock import FileLock, Timeout
+
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".voxproof.lock")
     try:

@@ -5,26 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from voxproof import cache
-from voxproof.corrupt import Corruption
 from voxproof.encode import Encoding, StoredEncoding
 from voxproof.errors import errors_about
-from voxproof.feed.checks import all_hashes, survey
-from voxproof.feed.data import Corpus
-from voxproof.feed.settings import Feed, Sources
 from voxproof.io.stored import checksum, read_stored, verify
-from voxproof.nets import graph
-from voxproof.nets.calibration import calibrated
-from voxproof.nets.onnx_graph import to_onnx
-from voxproof.nets.portable import plain
-from voxproof.nets.schema import Message, NetParameter, read_prototxt
-from voxproof.nets.weights import read_weights
-from voxproof.runs.run import SEEN, Run
 from voxproof.settings import Settings, require
+
+# An export needs none of these, and loading them would take longer than classifying a file with it.
+if TYPE_CHECKING:
+    from voxproof.corrupt import Corruption
+    from voxproof.feed.settings import Feed, Sources
+    from voxproof.nets.schema import Message
+    from voxproof.runs.run import Run
 
 FORMAT = 2
 POINTS_MODEL = "points.onnx"
@@ -82,11 +78,17 @@ class StoredModel:
         """A hash of the weights."""
         return (self.checksums.get(self.weights.name) or checksum(self.weights))[:16]
 
-    def read_net(self, net_class: Any = NetParameter) -> Message:
-        return plain(read_prototxt(self.verified(self.net), net_class))
+    def read_net(self, net_class: Any = None) -> Message:
+        from voxproof.nets.portable import plain
+        from voxproof.nets.schema import NetParameter, read_prototxt
+
+        return plain(read_prototxt(self.verified(self.net), net_class or NetParameter))
 
     def deploy(self, net: Message) -> Message:
         """From what `read_net` gave, the net with the outputs `prob` and perhaps `unknown`."""
+        from voxproof.nets import graph
+        from voxproof.nets.calibration import calibrated
+
         if self.exported:
             return net
         check = self.run.record.best if self.run and self.run.record.checks else None
@@ -103,24 +105,35 @@ class StoredModel:
         stamps = [cache.file_stamp(path) for path in (self.net, self.weights)]
 
         def convert() -> bytes:
+            from voxproof.nets.onnx_graph import to_onnx
+            from voxproof.nets.weights import read_weights
+
             return to_onnx(self.deploy(self.read_net()), read_weights(self.verified(self.weights)))
 
         return cache.remembered("models", str(self.weights.absolute()), stamps, convert)
 
 
 def _listed(folder: Path) -> set[str]:
+    from voxproof.runs.run import SEEN
+
     return set((folder / SEEN).read_text().split()) if (folder / SEEN).exists() else set()
 
 
 def _feeds(path: Path) -> tuple[str, Feed, Feed]:
     """A net's name, and what it is fed in training and in testing. It may have layers that only Caffe knows."""
+    from voxproof.nets import graph
+    from voxproof.nets.schema import NetParameter, read_prototxt
+
     net = read_prototxt(path, NetParameter, skip_unknown=True)
     with errors_about(path):
         return net.name, graph.feed_of(graph.data_layer(net, "TRAIN")), graph.feed_of(graph.data_layer(net, "TEST"))
 
 
-def _of_run(run: Run) -> StoredModel:
-    record, folder, net = run.record, run.folder, run.folder / "net.prototxt"
+def _of_run(folder: Path) -> StoredModel:
+    from voxproof.runs.run import Run
+
+    run = Run.open(folder)
+    record, net = run.record, folder / "net.prototxt"
     _, trained, tested = _feeds(net)
     files = (folder, net, run.weights, record.checksums, partial(_listed, folder))
     name = record.name or record.recipe
@@ -137,6 +150,9 @@ def _of_export(folder: Path) -> StoredModel:
 
 def _of_snapshot(weights: Path, net: Path, classes: Sequence[str] | None) -> StoredModel:
     """Weights name no classes, so those come from the data that the net names, and else from `classes`."""
+    from voxproof.feed.checks import all_hashes, survey
+    from voxproof.feed.data import Corpus
+
     require(weights.is_file(), f"{weights}: no such file")
     name, trained, tested = _feeds(net)
     sources = trained.sources
@@ -169,7 +185,7 @@ def find_model(
         require(net, f"{path} holds only weights: name their net with --net, such as --net prototxt/net.prototxt")
         return _of_snapshot(path, Path(str(net)), classes)
     if (path / "run.json").exists():
-        return _of_run(Run.open(path))
+        return _of_run(path)
     if (path / "model.json").exists():
         return _of_export(path)
     known = shipped_models()
