@@ -8,7 +8,7 @@ run_experiment() {
     if [[ $# -eq 0 || $1 == -* ]]; then
         echo "usage: $0 DATA [--out DIR] [--schedule paper|cpu-full|cpu|tiny] [--iterations N] [--engine caffe|torch]" \
             "[--precision auto|float32|mixed] [--cluster ADDRESS] [--units UNIT] [--scans DIR]" \
-            "[--cad DIR] [--other DIR]" >&2
+            "[--cad DIR] [--other DIR] [--extra DIR]" >&2
         [[ ${1-} == -h || ${1-} == --help ]] && exit 0
         exit 2
     fi

@@ -105,6 +105,7 @@ def experiment(
     ] = None,
     cad: Annotated[Path | None, Option(metavar="DIR", help="real-scans: CAD models of the same classes.")] = None,
     other: Annotated[Path | None, Option(metavar="DIR", help="real-scans: scans of none of the classes.")] = None,
+    extra: Annotated[Path | None, Option(metavar="DIR", help="real-scans: more scans, only to train on.")] = None,
 ) -> None:
     """Regenerate a table or figure, from raw meshes."""
     from voxproof.papers.experiments import run_experiment
@@ -123,4 +124,5 @@ def experiment(
         scans=scans,
         cad=cad,
         other=other,
+        extra=extra,
     )

@@ -72,10 +72,11 @@ class BatchSource:
         require(any(sets), f"{feed.sources} has no object in the {feed.split} split")
         self.feed, self._entries, weights = feed, [], []
         for items, share in zip(sets, _shares(feed, list(map(len, sets)), len(corpus.parts)), strict=True):
-            augment = feed.scan_augment if items and feed.scan_augment and holds_single_views(items) else feed.augment
+            scans = bool(items and feed.scan_augment and holds_single_views(items))
+            augment = feed.scan_augment if scans else feed.augment
             self._entries += [_Entry(item, augment) for item in items]
             labels = np.array([item.label + 1 for item in items], int)
-            each = np.bincount(labels)[labels] ** -float(feed.balance)
+            each = np.bincount(labels)[labels] ** -float(0 if scans else feed.balance)
             weights.append(each * (share / each.sum()) if len(sets) > 1 and items else each)
         self._weights = np.concatenate(weights) if feed.balance or len(sets) > 1 else None
         self._outliers = () if corpus.others else feed.outliers

@@ -55,7 +55,8 @@ class Feed:
         scan_augment: Replaces `augment` for a data set of single views, which cannot be looked at from another side.
         corruptions: Damage that comes before those, with the random numbers that `evaluate` would use.
         mix: Half the objects swap up to this share of their points for a piece of another, and mix their targets.
-        balance: From 0, for classes as they come, to 1, for all equally often.
+        balance: From 0, for classes as they come, to 1, for all equally often. With `scan_augment`, real scans always
+            come as they are, since how often each class is met is part of what they teach.
         label_smoothing: The share of each target that is spread over all the classes.
         teaching: The share of each target that is the teachers' answer, in a run that has teachers.
         unknown: Whether the net has one more score, for "none of these".

@@ -185,7 +185,7 @@ RECIPES = {
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
         _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500, **_DAMAGED),
         Recipe(
-            "scan", sensing.SCAN, patch_net, 20_000, sensing.SCHEDULE, 2_500, sensing.SCAN_VALIDATION,
+            "scan", sensing.SCAN, partial(patch_net, width=128), 20_000, sensing.SCHEDULE, 2_500, sensing.SCAN_VALIDATION,
             "A patch net for one object from a depth sensor, from CAD models, real scans or both",
         ),
         parts_recipe(),

@@ -9,7 +9,7 @@ from voxproof.feed.settings import Feed
 from voxproof.nets import solvers
 from voxproof.scan.capture import SimulatedCamera
 
-SCHEDULE = partial(solvers.decaying_adam, rate=3e-3, decay=1e-4)
+SCHEDULE = partial(solvers.decaying_adam, rate=3e-3, decay=3e-5)
 
 _MIRROR, _ANY_HEADING = Corruption("mirror", 50), Corruption("yaw", 180)
 _ROUGHEN = (Corruption("thin", 400, 0.25), Corruption("mixed-noise", 1.2, 0.5, "mild"))
@@ -19,13 +19,14 @@ _WHOLE = (_ANY_HEADING, Corruption("tilt", 20), Corruption("occlusion", 40, 0.5,
 _CLOSE_VIEW = Corruption("view", 10, 0.5, otherwise=(Corruption("mixed-view", 45, 0.7, otherwise=_WHOLE),))
 _AS_SENSED = Corruption("room-view", 100, 0.45, otherwise=(_CLOSE_VIEW,))
 _FRAGMENT = (Corruption("tilt", 3), Corruption("warp", 6, 0.4), Corruption("cut", 45, 0.4, "uniform"))
-_BENT = (Corruption("tilt", 3), Corruption("warp", 6, 0.3), Corruption("cut", 45, 0.15, "uniform"))
+_BENT = (Corruption("tilt", 3), Corruption("warp", 6, 0.2), Corruption("cut", 45, 0.1, "uniform"))
 _STRANGE = Corruption(
     "topple", 60, 0.4, otherwise=(Corruption("primitive", 4, 0.5, otherwise=(Corruption("warp", 80),)),)
 )
 
 SCAN = Feed(
     encoding=Patches(drawn=64),
+    batch_size=64,
     detail=72,
     reuse=4,
     augment=(_MIRROR, Corruption("stretch", 0.1), _AS_SENSED, *_BENT, *_ROUGHEN, *_FORGET),

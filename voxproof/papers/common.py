@@ -39,6 +39,7 @@ class Request:
     scans: Path | None
     cad: Path | None = None
     other: Path | None = None
+    extra: Path | None = None
 
 
 def write_outputs(tables: Mapping[str, Table], figures: Mapping[str, Figure], out: Path) -> list[Path]:

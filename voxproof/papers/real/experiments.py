@@ -14,7 +14,7 @@ from voxproof.feed.data import Corpus
 from voxproof.feed.settings import Sources
 from voxproof.geometry.cloud import Hints
 from voxproof.inference.model import Model, load_model
-from voxproof.io import Item
+from voxproof.io import Dataset, Item, index
 from voxproof.io.atomic import write_text
 from voxproof.nets.recipes import recipe
 from voxproof.papers.common import Experiment, Request, write_outputs
@@ -32,6 +32,8 @@ from voxproof.training.train import train
 
 EXPERIMENTS = {"real-scans": Experiment("CAD, real scans and a sensor's hints, on real objects", [*TITLES], [*TABLES])}
 FEW = 10
+# Of CAD models, real scans and other objects.
+_SHARES = (0.48, 0.38, 0.14)
 _WITHHELD = dict(zip(GIVEN, ([Corruption("no-hints", 100)], [Corruption("no-floor", 100)], []), strict=True))
 _SIMULATED = [each for kind in ("view=0,45", "cluttered-view=0", "room-view=100") for each in parse_kind(kind)]
 
@@ -45,6 +47,7 @@ class _Row:
     options: Mapping[str, Any] = field(default_factory=dict)
     recipe: str = "scan"
     strangers: Sequence[str] | None = None
+    feed: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _write_list(path: Path, splits: Mapping[str, Iterable[Item]]) -> Path:
@@ -66,8 +69,8 @@ def _few(items: Sequence[Item]) -> list[Item]:
     return [item for label in {each.label for each in items} for item in [x for x in ordered if x.label == label][:FEW]]
 
 
-def _rows(corpus: Corpus, cad: Path | None, folder: Path) -> dict[str, _Row]:
-    def listed(name: str, sets: Sequence[Any], names: Iterable[str] | None = None) -> Path:
+def _rows(corpus: Corpus, cad: Path | None, extra: Sequence[Item], folder: Path) -> dict[str, _Row]:
+    def listed(name: str, sets: Sequence[Dataset], names: Iterable[str] | None = None) -> Path:
         wanted = None if names is None else set(names)
         splits = {
             split: [x for each in sets for x in each.split(split) if wanted is None or x.class_name in wanted]
@@ -75,9 +78,14 @@ def _rows(corpus: Corpus, cad: Path | None, folder: Path) -> dict[str, _Row]:
         }
         return _write_list(folder / "lists" / f"{name}.csv", splits)
 
-    real, both = listed("real", corpus.parts), [cad] if cad else []
-    others = {"other": listed("other", corpus.others)} if corpus.others else {}
-    rows = {"everything": _Row([*both, real], None, others)}
+    def everything(name: str, sets: Sequence[Dataset], known: bool) -> Path:
+        more = tuple(item for item in extra if (item.label >= 0) == known)
+        return listed(name, [*sets, replace(sets[0], train=more, validation=(), test=())])
+
+    real, most = listed("real", corpus.parts), everything("all-real", corpus.parts, known=True)
+    others = {"other": everything("all-other", corpus.others, known=False)} if corpus.others else {}
+    shares = {"share": _SHARES[: 2 + len(others)]} if cad else {}
+    rows = {"everything": _Row([cad, most] if cad else [most], None, others | shares, feed={"balance": 0.7})}
     if cad:
         few = _write_list(folder / "lists" / "ten.csv", {"train": _few(corpus.parts[0].train)})
         rows |= {"cad": _Row([cad], 8_000), "cad-ten": _Row([cad, few], 8_000)}
@@ -113,7 +121,7 @@ def _on_test(model: Model, corpus: Corpus, row: _Row) -> tuple[dict[str, Any], d
 
 
 def _result(name: str, row: _Row, corpus: Corpus, request: Request, folder: Path) -> RealResult:
-    tiny, chosen = request.schedule == "tiny", recipe(row.recipe)
+    tiny, chosen = request.schedule == "tiny", recipe(row.recipe).fed(**row.feed)
     iterations = request.iterations or (2 if tiny else None if request.schedule == "paper" else row.iterations)
     engine: dict[str, Any] = {"engine": request.engine, "precision": request.precision}
     chosen, out = chosen.shrunk() if tiny else chosen, folder / "runs" / name
@@ -136,10 +144,12 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     others = (str(request.other),) if request.other else ()
     corpus = Corpus.open(Sources((str(request.data),), others, hints=Hints(units=request.units)))
     require(corpus.parts[0].test, f"{request.data} has too few objects to hold any out for testing")
-    cad = None
+    cad, extra = None, index(request.extra, corpus.classes, others="keep").split("all") if request.extra else ()
     if request.cad:
         clouds = clouds_of(request.cad, folder / "cad-clouds", "default", request.cluster)
         cad = furnished(clouds, folder / "cad", request.cluster)
-    done = {name: _result(name, row, corpus, request, folder) for name, row in _rows(corpus, cad, folder).items()}
+    done = {
+        name: _result(name, row, corpus, request, folder) for name, row in _rows(corpus, cad, extra, folder).items()
+    }
     results = {name: done[name] for name in TITLES if name in done}
     return write_outputs({name: make(results) for name, make in TABLES.items()}, {}, request.out)
