@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -62,7 +62,7 @@ def run_jobs[Job, Result](
     workers: int | None = None,
     cluster: str | None = None,
     ahead: int | None = None,
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """`function` of each job, in order. Threads suffice here, because the kernels release the interpreter's lock."""
     if cluster:
         with connect(cluster) as client:

@@ -2,10 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from copy import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from voxproof.corrupt import Corruption, apply_all, apply_randomly
 from voxproof.corrupt.reshaping import grafted
 from voxproof.encode import Tensor
 from voxproof.feed.data import Corpus
+from voxproof.feed.makers import in_processes
 from voxproof.feed.settings import Feed
 from voxproof.feed.sides import holds_single_views
-from voxproof.feed.tensors import clean_tensors, encode_item
+from voxproof.feed.tensors import clean_tensors, encode_item, packed_tensors, unpack
 from voxproof.geometry.bounds import longest_side
 from voxproof.geometry.cloud import Cloud
 from voxproof.geometry.voxel_filter import voxel_filter
@@ -26,6 +28,8 @@ from voxproof.seeding import generator
 from voxproof.settings import require
 
 type Batch = tuple[Tensor, ...]
+type Row = tuple[Tensor | int, ...]
+"""One example's part of each of a batch's arrays."""
 
 KEPT_BYTES = 1 << 30
 _REUSE_WINDOW = 4096
@@ -64,7 +68,7 @@ class BatchSource:
     ) -> None:
         require(answers or not feed.teaching, NEEDS_TEACHER)
         self._answers = answers or {}
-        corpus = corpus or Corpus.open(feed.sources)
+        self._corpus = corpus = corpus or Corpus.open(feed.sources)
         found = len(corpus.classes)
         # Caffe would train on a label past the last score without a word.
         require(found == feed.num_classes, f"{feed.sources} has {found} classes, but num_classes is {feed.num_classes}")
@@ -82,10 +86,15 @@ class BatchSource:
         self._outliers = () if corpus.others else feed.outliers
         self._undamaged = not (feed.corruptions or feed.augment or feed.mix or self._outliers or feed.encoding.random)
         self._kept: dict[Item, Cloud] = {}
+        self._packed: dict[Item, bytes] = {}
         self._kept_bytes = 0
         self._order = lru_cache(4)(self._epoch_order)
-        self._made = lru_cache(2 * _REUSE_WINDOW)(self._example)
+        self._made = lru_cache(2 * _REUSE_WINDOW)(self._row)
         self._shuffled = lru_cache(2)(lambda turn: generator("reuse", feed.seed, turn).permutation(_REUSE_WINDOW))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is one of many, so it starts with less room for keeping files."""
+        return BatchSource, (self.feed, self._corpus, self._answers), {"_kept_bytes": KEPT_BYTES * 2 // 3}
 
     def __len__(self) -> int:
         """The objects in an epoch."""
@@ -108,7 +117,7 @@ class BatchSource:
         entry = self._entries[order[place]]
         item = labelled = entry.item
         if self._undamaged:
-            return clean_tensors(item, feed.encoding), item, item, 0
+            return self._clean(item), item, item, 0
         rng = generator("sample", feed.seed, position)
         if self._outliers and rng.random() < OUTLIER_SHARE:
             entry, labelled = _Entry(item, (*self._outliers, *entry.augment)), replace(item, label=-1)
@@ -119,12 +128,34 @@ class BatchSource:
             cloud = replace(cloud, points=points)
         return encode_item(item, cloud, feed.encoding, rng), labelled, donor.item, share
 
-    def _reused(self, position: int) -> tuple[tuple[Tensor, ...], Item, Item, float]:
+    def _row(self, position: int) -> Row:
+        feed, (tensors, item, donor, share) = self.feed, self._example(position)
+        label = item.label % feed.outputs  # "None of these" is the last score.
+        if not feed.soft_targets:
+            return *tensors, label
+        target = np.full(feed.outputs, feed.label_smoothing / feed.outputs, np.float32)
+        self._add_target(target, item, (1 - feed.label_smoothing) * (1 - share))
+        self._add_target(target, donor, (1 - feed.label_smoothing) * share)
+        return *tensors, label, target
+
+    def _examples_of(self, number: int, rank: int, ranks: int) -> list[int]:
         """Examples are made a window at a time, and each window is gone through `reuse` times, in a new order."""
-        if self.feed.reuse == 1:
-            return self._example(position)
-        turn, place = divmod(position, _REUSE_WINDOW)
-        return self._made(turn // self.feed.reuse * _REUSE_WINDOW + int(self._shuffled(turn)[place]))
+        count, reuse = self.feed.batch_size // ranks, self.feed.reuse
+        start = number * self.feed.batch_size + rank * count
+        if reuse == 1:
+            return list(range(start, start + count))
+        places = (divmod(position, _REUSE_WINDOW) for position in range(start, start + count))
+        return [turn // reuse * _REUSE_WINDOW + int(self._shuffled(turn)[place]) for turn, place in places]
+
+    def _clean(self, item: Item) -> tuple[Tensor, ...]:
+        encoding = self.feed.encoding
+        if item.cloud or not encoding.cacheable:
+            return clean_tensors(item, encoding)
+        if (content := self._packed.get(item)) is None:
+            content = packed_tensors(item, encoding)
+            if self._kept_bytes < KEPT_BYTES:
+                self._packed[item], self._kept_bytes = content, self._kept_bytes + len(content)
+        return unpack(content, encoding)
 
     def _load(self, item: Item) -> Cloud:
         if cloud := self._kept.get(item):
@@ -149,26 +180,63 @@ class BatchSource:
         if taught:
             target[: self.feed.num_classes] += weight * taught * self._answers[item]
 
-    def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
-        """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""
-        feed = self.feed
-        rows = feed.batch_size // ranks
-        arrays = tuple(np.empty((rows, *shape[1:]), np.float32) for shape in feed.shapes)
-        inputs = len(feed.encoding.shapes)
-        if feed.soft_targets:
-            arrays[-1][:] = feed.label_smoothing / feed.outputs
-        for row in range(rows):
-            tensors, item, donor, share = self._reused(number * feed.batch_size + rank * rows + row)
-            for array, tensor in zip(arrays, tensors, strict=False):
-                array[row] = tensor
-            arrays[inputs][row] = item.label % feed.outputs  # "None of these" is the last score.
-            if feed.soft_targets:
-                self._add_target(arrays[-1][row], item, (1 - feed.label_smoothing) * (1 - share))
-                self._add_target(arrays[-1][row], donor, (1 - feed.label_smoothing) * share)
+    def _rows(self, numbers: Sequence[int]) -> list[Row]:
+        return list(map(self._row, numbers))
+
+    def _stacked(self, rows: Iterable[Row], count: int) -> Batch:
+        arrays = tuple(np.empty((count, *shape[1:]), np.float32) for shape in self.feed.shapes)
+        for place, row in enumerate(rows):
+            for array, value in zip(arrays, row, strict=True):
+                array[place] = value
         return arrays
 
-    def stream(self, first: int = 0, rank: int = 0, ranks: int = 1, step: int = 1) -> Generator[Batch]:
-        """Every `step`th batch from number `first` on, made ahead in other threads."""
-        threads = max(1, cores() // (2 * ranks))
+    def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
+        """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""
+        examples = self._examples_of(number, rank, ranks)
+        return self._stacked(map(self._row if self.feed.reuse == 1 else self._made, examples), len(examples))
+
+    def _from_processes(self, batches: Iterator[list[int]], workers: int) -> Generator[Batch]:
+        """The processes make each example once, and this one keeps it for as long as it may be reused."""
+        batches, planned = itertools.tee(batches)
+        reuse, rows, windows = self.feed.reuse, dict[int, Row](), dict[int, set[int]]()
+
+        def unmade(examples: list[int]) -> list[int]:
+            new = []
+            for each in examples:
+                windows.pop(each // _REUSE_WINDOW - 2, None)
+                if each not in (asked := windows.setdefault(each // _REUSE_WINDOW, set())):
+                    asked.add(each)
+                    new.append(each)
+            return new
+
+        # The next window is made while this one is gone through again.
+        ahead = 2 * workers + (reuse - 1) * _REUSE_WINDOW // self.feed.batch_size
+        with in_processes(self._rows, workers) as make:
+
+            def numbered(examples: list[int]) -> dict[int, Row]:
+                return dict(zip(examples, make(examples), strict=True)) if examples else {}
+
+            with closing(run_jobs(numbered, map(unmade, planned), workers, ahead=ahead)) as made:
+                for examples, new in zip(batches, made, strict=False):
+                    rows |= new
+                    yield self._stacked(map(rows.pop if reuse == 1 else rows.__getitem__, examples), len(examples))
+                    if len(rows) > 2 * _REUSE_WINDOW:
+                        current = examples[-1] // _REUSE_WINDOW * _REUSE_WINDOW
+                        rows = {each: row for each, row in rows.items() if each >= current}
+
+    def stream(
+        self, first: int = 0, rank: int = 0, ranks: int = 1, step: int = 1, cores_free: bool = False
+    ) -> Generator[Batch]:
+        """Every `step`th batch from number `first` on, made ahead on half the cores.
+
+        Where that is several, augmented batches come from other processes, unless the feed runs the user's own code.
+        With `cores_free`, as when a GPU runs the net, it uses all the cores but one.
+        """
+        share = cores() // (ranks * step)
+        workers = max(1, share - 1 if cores_free else share // 2)
         numbers = itertools.count(first, step)
-        yield from run_jobs(lambda number: self.batch(number, rank, ranks), numbers, threads, ahead=threads + 1)
+        if workers == 1 or self._undamaged or self.feed.own_code:
+            yield from run_jobs(lambda number: self.batch(number, rank, ranks), numbers, workers, ahead=workers + 1)
+        else:
+            yield self.batch(next(numbers), rank, ranks)  # This compiles the kernels, which the processes then load.
+            yield from self._from_processes((self._examples_of(number, rank, ranks) for number in numbers), workers)

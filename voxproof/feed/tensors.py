@@ -1,6 +1,7 @@
 """An object's tensors. Undamaged ones are encoded once, and then read from the cache."""
 
 import math
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -25,14 +26,13 @@ def _pack(tensors: tuple[Tensor, ...]) -> bytes:
     return entries.tobytes()
 
 
-def _unpack(content: bytes, encoding: Encoding) -> tuple[Tensor, ...]:
-    entries = np.frombuffer(content, _NONZERO)
-    sizes = [math.prod(shape) for shape in encoding.shapes.values()]
-    flat = np.zeros(sum(sizes), np.float32)
-    flat[entries["position"]] = entries["value"]
-    starts = [sum(sizes[:number]) for number in range(len(sizes))]
-    parts = zip(starts, sizes, encoding.shapes.values(), strict=True)
-    return tuple(flat[start : start + size].reshape(shape) for start, size, shape in parts)
+def unpack(content: bytes, encoding: Encoding) -> tuple[Tensor, ...]:
+    """The arrays of `packed_tensors`."""
+    entries, shapes = np.frombuffer(content, _NONZERO), encoding.shapes.values()
+    ends = list(accumulate(map(math.prod, shapes), initial=0))
+    flat = np.zeros(ends[-1], np.float32)
+    flat[entries["position"].astype(np.intp)] = entries["value"]
+    return tuple(flat[start:end].reshape(shape) for (start, end), shape in zip(pairwise(ends), shapes, strict=True))
 
 
 def encode_item(item: Item, cloud: Cloud, encoding: Encoding, rng: np.random.Generator) -> tuple[Tensor, ...]:
@@ -50,11 +50,15 @@ def encoded(item: Item, cloud: Cloud, encoding: Encoding, seed: int = 0, draw: i
     return encode_item(item, cloud, encoding, generator("encode", item.key, seed, draw) if encoding.random else _UNUSED)
 
 
-def clean_tensors(item: Item, encoding: Encoding, seed: int = 0) -> tuple[Tensor, ...]:
-    if item.cloud or not encoding.cacheable:
-        return encoded(item, load_cloud(item), encoding, seed)
+def packed_tensors(item: Item, encoding: Encoding) -> bytes:
+    """An undamaged file's arrays in a cacheable encoding, without their zeros."""
     with errors_about(item.path):
         stamp = cache.file_stamp(item.path)
     subject = str(item.path.absolute()), item.row, item.hints.known, encoding.to_json()
-    content = cache.remembered("tensors", subject, stamp, lambda: _pack(encoded(item, load_cloud(item), encoding)))
-    return _unpack(content, encoding)
+    return cache.remembered("tensors", subject, stamp, lambda: _pack(encoded(item, load_cloud(item), encoding)))
+
+
+def clean_tensors(item: Item, encoding: Encoding, seed: int = 0) -> tuple[Tensor, ...]:
+    if item.cloud or not encoding.cacheable:
+        return encoded(item, load_cloud(item), encoding, seed)
+    return unpack(packed_tensors(item, encoding), encoding)

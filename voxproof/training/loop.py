@@ -146,7 +146,7 @@ def run_plan(plan: Plan, folder: Path, engine: Engine, callback: Callback | None
         if leads:
             _announce(run, plan, engine)
         source = BatchSource(plan.feed, plan.corpus, plan.lessons.answers if plan.lessons else None)
-        stream = source.stream(done * solver.iter_size, engine.rank, engine.ranks)
+        stream = source.stream(done * solver.iter_size, engine.rank, engine.ranks, cores_free=engine.device != "cpu")
         batches = stack.enter_context(closing(stream))
         trainer = stack.enter_context(engine.trainer(plan.net, solver, folder, done, initial))
         engine.barrier()

@@ -64,7 +64,7 @@ class _TorchTrainer(_TorchPredictor):
         self._tops, self._folder = list(graph.data_layer(net, "TRAIN").top), folder
 
     def step(self, batches: Sequence[Batch]) -> SupportsFloat:
-        return self.solver.step([dict(zip(self._tops, batch, strict=True)) for batch in batches])
+        return self.solver.start_step([dict(zip(self._tops, batch, strict=True)) for batch in batches])
 
     def save(self) -> None:
         self.solver.save(self._folder / snapshot_stem(self.solver.iteration))

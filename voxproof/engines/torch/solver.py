@@ -59,6 +59,10 @@ class Solver:
 
     def step(self, batches: Sequence[Mapping[str, np.ndarray]]) -> float:
         """Make one update from `iter_size` batches. Returns their mean loss, from before the update."""
+        return self.start_step(batches).item()
+
+    def start_step(self, batches: Sequence[Mapping[str, np.ndarray]]) -> Tensor:
+        """`step`, without waiting for a GPU to finish it. The loss is a scalar on the device."""
         require(len(batches) == self.param.iter_size, f"iter_size is {self.param.iter_size}, not {len(batches)}")
         pending = dict.fromkeys(self._learning)
         try:
@@ -72,7 +76,7 @@ class Solver:
             for parameter in self._learning:
                 parameter.update_in_backward = parameter.tensor.grad = None
         self.iteration += 1
-        return loss.item()
+        return loss
 
     def save(self, prefix: Path) -> None:
         """Write `<prefix>.caffemodel.h5`, then `<prefix>.solverstate.h5`, as Caffe does."""
