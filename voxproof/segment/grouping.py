@@ -11,10 +11,12 @@ from voxproof.segment.surface import Floats, Graph, Numbers
 # In samples, of which a VGA image has one for every four pixels on a table, and every sixteen in a room.
 SMALLEST = {"table": 35, "room": 120}
 _CRUMB = 8
+# On a table, a smaller piece that is next to a much larger one is more often its handle, cap or rim than an object.
+_PART = 150
 _MOST_PIECES = 1000
 _MOST_PAIRS = 200
 # Metres. Two pieces that are further apart are not the ends of one object.
-_WIDEST_COVER = 0.25
+_WIDEST_COVER = 0.15
 
 
 class _Pieces:
@@ -32,16 +34,29 @@ class _Pieces:
         self.low, self.high = (np.full((len(self.sizes), 9), start, np.float32) for start in (1e9, -1e9))
         _extents(self.along, self.numbers, self.low, self.high)
         self._some: dict[int, np.ndarray] = {}
+        self._faces: dict[int, tuple[Floats, Floats]] = {}
 
     def gaps(self) -> Floats:
         """How far apart each two pieces' extents are, (P, P). It is negative where they overlap."""
         gaps = (self.low[:, None] - self.high).max(axis=2)
         return np.maximum(gaps, gaps.T)
 
-    def flatness(self, piece: int) -> float:
-        """The largest share of a piece that faces one way."""
-        normals = self.graph.normals[self.some(piece)]
-        return float((normals @ normals.T > 0.985).mean(axis=1).max())
+    def faces(self, piece: int) -> tuple[Floats, Floats]:
+        """Some of a piece's points and normals, each averaged with those that face the same way to be less noisy."""
+        if piece not in self._faces:
+            points, normals = (each[self.some(piece)] for each in self.surface)
+            alike = (normals @ normals.T > 0.95) + np.eye(len(points), dtype=np.float32)
+            normals = alike @ normals
+            lengths = np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-6)
+            self._faces[piece] = alike @ points / alike.sum(axis=1, keepdims=True), normals / lengths
+        return self._faces[piece]
+
+    def is_blob(self, piece: int) -> bool:
+        """Whether a piece bulges every way, as no box, can or cup does."""
+        points, normals = (each[self.some(piece)] for each in self.surface)
+        flat, slopes = (normals @ normals.T > 0.97).mean(axis=1).max(), np.abs(normals @ self.turn[2])
+        regular = np.mean((slopes < 0.25) | (slopes > 0.95))
+        return bool(flat < 0.3 and regular < 0.6 and np.vdot(points - points.mean(axis=0), normals) > 0)
 
     def some(self, piece: int) -> np.ndarray:
         if piece not in self._some:
@@ -131,15 +146,19 @@ def _surrounds(pieces: _Pieces, piece: int, hollow: tuple[Floats, float] | None)
 
 
 def _flush(pieces: _Pieces, a: int, b: int) -> bool:
-    """Whether the faces of two pieces lie in the same planes."""
-    (points, normals), mine, theirs = pieces.surface, pieces.some(a), pieces.some(b)
-    alike = normals[mine] @ normals[theirs].T > 0.95
-    if alike.any(axis=0).mean() < 0.4:
+    """Whether two pieces share a face, and would make a convex solid together."""
+    (points, normals), (others, other_normals) = pieces.faces(a), pieces.faces(b)
+    alike = normals @ other_normals.T > 0.98
+    if not alike.any():
         return False
-    steps, means = points[mine, None] - points[theirs], normals[mine, None] + normals[theirs]
-    flush = alike & (np.abs(np.vecdot(steps, means)) < pieces.margin + 0.08 * np.sqrt(np.vecdot(steps, steps)))
-    shares = [np.mean(flush.sum(axis) > 0.35 * np.maximum(alike.sum(axis), 3)) for axis in (0, 1)]
-    return bool(min(shares) > 0.4 and max(shares) > 0.7)
+    # How far each piece's points stand out from the planes of the other's faces.
+    ahead = normals @ others.T - np.vecdot(normals, points)[:, None]
+    other_ahead = points @ other_normals.T - np.vecdot(other_normals, others)
+    slack = 0.7 * pieces.margin + 0.03 * np.linalg.norm(points.mean(axis=0) - others.mean(axis=0))
+    flush = alike & (np.abs(ahead - other_ahead) < 2 * slack)
+    convex = max(np.mean(ahead > 2 * slack), np.mean(other_ahead > 3 * slack)) < 0.1
+    shared = (flush.any(axis=0).mean() + flush.any(axis=1).mean()) / 2
+    return bool(convex and shared > 0.5 and flush.sum() > 0.75 * alike.sum())
 
 
 def _hidden_between(pieces: _Pieces, a: int, b: int) -> bool:
@@ -178,16 +197,17 @@ def _absorbed(pieces: _Pieces, support: Support) -> Numbers:
 
 
 def _is_part(pieces: _Pieces, piece: int, other: int, touches: bool, ground: float) -> bool:
-    """Whether a piece is a crumb, a handle or a head of the larger one beside it. `ground` is just above the plane."""
+    """Whether a piece is a rim, a handle or a head of the larger one beside it. `ground` is just above the plane."""
     size, bottom = pieces.sizes[piece], pieces.low[piece, -1]
-    if touches and size < 2 * SMALLEST["table"]:
+    share = size / pieces.sizes[other]
+    if touches and size < (_PART if share < 0.5 else 2 * SMALLEST["table"]):
         return True
-    on_top = bottom > pieces.high[other, -1] - 2 * pieces.margin
-    if size < 0.12 * pieces.sizes[other] and bottom > ground and not on_top:
+    if size < _PART and share < 0.12 and bottom > ground:
         return True
-    # Things are stacked on flat faces. One rounded piece that is held aloft by another is a part of it.
-    aloft = max(bottom, pieces.low[other, -1]) > ground
-    return bool(aloft and max(pieces.flatness(piece), pieces.flatness(other)) < 0.3)
+    # Things are not stacked on a bulge. One blob that is held aloft by another is a part of it.
+    bottoms, tops = pieces.low[[piece, other], -1], pieces.high[[piece, other], -1]
+    aloft = bottoms.max() > (bottoms + tops).min() / 2
+    return bool(touches and aloft and pieces.is_blob(piece) and pieces.is_blob(other))
 
 
 def _are_objects(pieces: _Pieces, support: Support) -> np.ndarray:

@@ -10,7 +10,8 @@ from voxproof.segment.surface import Floats, Graph, Numbers
 # Neighbours that are more sample spacings apart than this lie across a depth step.
 _STEP = 2.8
 # How much two normals must lean towards each other across a crease: about the angle between them, in radians.
-_CREASE = 0.45
+# A sample that leans more than `_DOUBTFUL` may be on a crease. A border that averages more than `_CREASE` is one.
+_DOUBTFUL, _CREASE = 0.28, 0.42
 # Fewer samples than this, ringed by creases, are a wrinkle of whatever is next to them.
 _CORE = 25
 _GROWTH_ROUNDS = 12
@@ -20,18 +21,45 @@ def cut(graph: Graph, up: Floats, at_creases: bool) -> Numbers:
     """A number for each sample: its piece's, from 1 up.
 
     Two convex objects that touch always meet in a concave crease, while an object's own edges are mostly convex. So
-    the samples on creases are set aside, the rest fall into connected cores, and the cores then grow back.
+    the samples that may be on a crease are set aside, the rest fall into connected cores, and the cores grow back.
+    One gap in a crease would join two objects, so too many samples are set aside, and cuts that noise made are mended.
     """
     everything = np.ones(len(graph.points), bool)
     links = _links(graph.points, graph.normals, graph.spacing, graph.near, up, _STEP)
     if not at_creases:
         return _components(links, everything, 1)
-    smooth = _concavity(graph.points, graph.normals, graph.spacing, graph.far, _STEP) < _CREASE
-    numbers = _components(links, smooth, _CORE)
+    concavity = _concavity(graph.points, graph.normals, graph.spacing, graph.far, _STEP)
+    numbers = _components(links, concavity < _DOUBTFUL, _CORE)
     _grow(links, numbers, _GROWTH_ROUNDS)
+    numbers = _mended(links, concavity, numbers)[numbers]
     # What no core reached is an object that is all creases, as a small or intricate one is.
     rest = _components(links, numbers == 0, 1)
     return np.where(rest > 0, rest + numbers.max(), numbers)
+
+
+def _mended(links: Numbers, concavity: Floats, numbers: Numbers) -> Numbers:
+    """The piece that each belongs to once the borders that are no creases are removed."""
+    owners = np.arange(numbers.max() + 1, dtype=np.int32)
+    here, there = _across_borders(links, numbers)
+    borders, which = np.unique(numbers[here].astype(np.int64) * len(owners) + numbers[there], return_inverse=True)
+    sums = np.bincount(which, np.maximum(concavity[here], concavity[there]).clip(max=1))
+    # A short border is weak evidence, so each also counts two links of sharp crease.
+    for border in borders[sums + 2 < _CREASE * (np.bincount(which) + 2)].tolist():
+        a, b = owners[list(divmod(border, len(owners)))]
+        owners[owners == b] = a
+    return owners
+
+
+@kernel
+def _across_borders(links: Numbers, numbers: Numbers) -> Numbers:
+    """The two ends (2, L) of the links that lead from a piece to one with a lower number."""
+    ends, count = np.empty((2, links.size), np.int32), 0
+    for i in range(len(links)):
+        for k in range(links.shape[1]):
+            if links[i, k] >= 0 and 0 < numbers[links[i, k]] < numbers[i]:
+                ends[0, count], ends[1, count] = i, links[i, k]
+                count += 1
+    return ends[:, :count]
 
 
 def contacts(graph: Graph, numbers: Numbers) -> np.ndarray:
