@@ -38,6 +38,8 @@ SCAN = Feed(
     unknown=True,
     outliers=(_STRANGE,),
 )
+NEARBY = tuple(_CLOSE_VIEW if step == _AS_SENSED else step for step in SCAN.augment)
+"""The same without views across a room, for a run that has enough real ones."""
 SCAN_VALIDATION = {"corruptions": (Corruption("room-view", 100), *_FORGET)}
 
 

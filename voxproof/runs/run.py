@@ -137,6 +137,12 @@ class Run:
         require(self.record.done, f"{self.folder} has no snapshot yet: run its `voxproof train` command again")
         return self.folder / f"{snapshot_stem(self.chosen)}.caffemodel.h5"
 
+    def add_seen(self, hashes: set[str]) -> None:
+        """Add to the hashes of the objects that the run has trained or validated on."""
+        path = self.folder / SEEN
+        earlier = path.read_text().split() if path.exists() else []
+        write_text(path, "".join(f"{each}\n" for each in sorted(hashes.union(earlier))))
+
     def _last_snapshot(self) -> list[Path]:
         stem = snapshot_stem(self.record.done)
         return [self.folder / f"{stem}.{kind}.h5" for kind in ("caffemodel", "solverstate") if self.record.done]

@@ -106,7 +106,7 @@ def open_run(folder: Path, plan: Plan, engine: Engine) -> Run:
     if earlier := started_run(folder):
         record = _carried_on(earlier, plan, record, engine)
     else:
-        for path in folder.glob("code/*.py"):
+        for path in (*folder.glob("code/*.py"), *folder.glob(SEEN)):
             path.unlink()
     run = Run(folder, record).commit()
     solver = copy.deepcopy(plan.solver)
@@ -123,6 +123,5 @@ def open_run(folder: Path, plan: Plan, engine: Engine) -> Run:
     seen = all_hashes(facts for each in sets for items in (each.train, each.validation) for facts in checked(items))
     seen |= plan.parent.seen() if plan.parent else set()
     seen |= plan.lessons.seen if plan.lessons else set()
-    seen |= set((folder / SEEN).read_text().split()) if earlier and (folder / SEEN).exists() else set()
-    write_text(folder / SEEN, "".join(f"{each}\n" for each in sorted(seen)))
+    run.add_seen(seen)
     return run

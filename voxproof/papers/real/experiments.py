@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from voxproof.corrupt import Corruption, parse_kind
-from voxproof.feed.checks import checked, fingerprint
+from voxproof.feed.checks import all_hashes, checked, fingerprint
 from voxproof.feed.data import Corpus
 from voxproof.feed.settings import Sources
 from voxproof.geometry.cloud import Hints
 from voxproof.inference.model import Model, load_model
 from voxproof.io import Dataset, Item, index
 from voxproof.io.atomic import write_text
+from voxproof.nets import sensing
 from voxproof.nets.recipes import recipe
 from voxproof.papers.common import Experiment, Request, write_outputs
 from voxproof.papers.prepared import clouds_of
@@ -33,14 +34,15 @@ from voxproof.training.train import train
 EXPERIMENTS = {"real-scans": Experiment("CAD, real scans and a sensor's hints, on real objects", [*TITLES], [*TABLES])}
 FEW = 10
 # Of CAD models, real scans and other objects.
-_SHARES = (0.48, 0.38, 0.14)
+_SHARES = (0.5, 0.36, 0.14)
+_RATE, _ITERATIONS = 2e-3, 6_000
 _WITHHELD = dict(zip(GIVEN, ([Corruption("no-hints", 100)], [Corruption("no-floor", 100)], []), strict=True))
 _SIMULATED = [each for kind in ("view=0,45", "cluttered-view=0", "room-view=100") for each in parse_kind(kind)]
 
 
 @dataclass(frozen=True)
 class _Row:
-    """`iterations` are for a CPU, and None is the recipe's own. Its unknowns are `strangers`, or all other objects."""
+    """`iterations` of None are the default. Its unknowns are `strangers`, or all other objects."""
 
     data: Sequence[Path]
     iterations: int | None
@@ -84,18 +86,23 @@ def _rows(corpus: Corpus, cad: Path | None, extra: Sequence[Item], folder: Path)
 
     real, most = listed("real", corpus.parts), everything("all-real", corpus.parts, known=True)
     others = {"other": everything("all-other", corpus.others, known=False)} if corpus.others else {}
-    shares = {"share": _SHARES[: 2 + len(others)]} if cad else {}
-    rows = {"everything": _Row([cad, most] if cad else [most], None, others | shares, feed={"balance": 0.7})}
+    rows = {"everything": _Row([most], 5_000, others)}
     if cad:
         few = _write_list(folder / "lists" / "ten.csv", {"train": _few(corpus.parts[0].train)})
-        rows |= {"cad": _Row([cad], 8_000), "cad-ten": _Row([cad, few], 8_000)}
-        rows["cad-tuned"] = _Row([few], None, {"start_from": folder / "runs" / "cad"})
-    rows["real"] = _Row([real], 4_000)
+        parent = {"start_from": folder / "runs" / "cad"}
+        mixed = parent | others | {"share": _SHARES[: 2 + len(others)], "lr": _RATE}
+        rows = {
+            "cad": _Row([cad], None),
+            "everything": _Row([cad, most], _ITERATIONS, mixed, feed={"balance": 0.7, "augment": sensing.NEARBY}),
+            "cad-ten": _Row([cad, few], 1_000, parent),
+            "cad-tuned": _Row([few], None, parent),
+        }
+    rows["real"] = _Row([real], 2_500)
     if len(kinds := sorted({item.class_name for each in corpus.others for item in each.train})) > 1:
         half = {"other": listed("half-the-kinds", corpus.others, kinds[::2])}
-        rows["half-the-kinds"] = _Row([real], 4_000, half, strangers=kinds[1::2])
+        rows["half-the-kinds"] = _Row([real], 2_500, half, strangers=kinds[1::2])
     if len(classes := corpus.classes) >= 4:
-        rows["half-the-classes"] = _Row([listed("half", corpus.parts, classes[::2])], 4_000, strangers=classes[1::2])
+        rows["half-the-classes"] = _Row([listed("half", corpus.parts, classes[::2])], 2_500, strangers=classes[1::2])
     return rows | {name: _Row([real], 1_500, recipe=name) for name in ("adaptive-binary-32", "voxnet")}
 
 
@@ -120,12 +127,19 @@ def _on_test(model: Model, corpus: Corpus, row: _Row) -> tuple[dict[str, Any], d
     return stored, {given: each.unknowns(row.strangers) for given, each in found.items()}
 
 
+def _cad_clouds(request: Request, folder: Path) -> Path:
+    return clouds_of(Path(str(request.cad)), folder / "cad-clouds", "default", request.cluster)
+
+
 def _result(name: str, row: _Row, corpus: Corpus, request: Request, folder: Path) -> RealResult:
     tiny, chosen = request.schedule == "tiny", recipe(row.recipe).fed(**row.feed)
-    iterations = request.iterations or (2 if tiny else None if request.schedule == "paper" else row.iterations)
+    iterations = request.iterations or (2 if tiny else row.iterations)
     engine: dict[str, Any] = {"engine": request.engine, "precision": request.precision}
     chosen, out = chosen.shrunk() if tiny else chosen, folder / "runs" / name
     run = train(chosen, row.data, out, iterations=iterations, **row.options, **engine)
+    if name == "cad":  # Its objects are resized copies of these, which no score may include either.
+        original = index(_cad_clouds(request, folder))
+        run.add_seen(all_hashes(checked(original.train + original.validation)))
     key = digest(run.record.checksums, fingerprint([corpus.split("test")], hints=True))
     if found := RealResult.current(folder / "results", key, name):
         return found
@@ -133,8 +147,7 @@ def _result(name: str, row: _Row, corpus: Corpus, request: Request, folder: Path
         evaluations, unknowns = _on_test(model, corpus, row)
         simulated = None
         if name == "everything" and request.cad:
-            clouds = clouds_of(request.cad, folder / "cad-clouds", "default", request.cluster)
-            simulated = brief(evaluate(model, clouds, _SIMULATED, draws=1 if tiny else 3))
+            simulated = brief(evaluate(model, _cad_clouds(request, folder), _SIMULATED, draws=1 if tiny else 3))
     record = run.record.replace(data="", checksums={})
     return RealResult(FORMAT, key, record, evaluations, unknowns, simulated).save(folder / "results", name)
 
@@ -146,8 +159,7 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     require(corpus.parts[0].test, f"{request.data} has too few objects to hold any out for testing")
     cad, extra = None, index(request.extra, corpus.classes, others="keep").split("all") if request.extra else ()
     if request.cad:
-        clouds = clouds_of(request.cad, folder / "cad-clouds", "default", request.cluster)
-        cad = furnished(clouds, folder / "cad", request.cluster)
+        cad = furnished(_cad_clouds(request, folder), folder / "cad", request.cluster)
     done = {
         name: _result(name, row, corpus, request, folder) for name, row in _rows(corpus, cad, extra, folder).items()
     }

@@ -19,7 +19,7 @@ GIVEN = ("nothing", "units", "units and floor")
 TITLES = {
     "cad": "CAD only",
     "cad-ten": "CAD and ten real a class",
-    "cad-tuned": "CAD only, fine-tuned on ten real a class",
+    "cad-tuned": "Ten real a class alone, from the CAD model",
     "real": "Real only",
     "everything": "Everything",
     "adaptive-binary-32": "The first paper's net, real only",
