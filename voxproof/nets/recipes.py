@@ -155,7 +155,7 @@ def parts_recipe(camera: SimulatedCamera | None = None) -> Recipe:
     """
     summary = "A patch net for known parts in any pose, from one CAD file a class"
     feed, validation = sensing.parts_feed(camera), sensing.parts_validation(camera)
-    return Recipe("parts", feed, patch_net, 10_000, sensing.SCHEDULE, 2_500, validation, summary)
+    return Recipe("parts", feed, patch_net, 6_000, sensing.SCHEDULE, 2_500, validation, summary)
 
 
 # Views of 62 pixels cost what those of 64 do, and Caffe pools them as PyTorch does (see `resnet18`).
@@ -185,8 +185,8 @@ RECIPES = {
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
         _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500, **_DAMAGED),
         Recipe(
-            "scan", sensing.SCAN, partial(patch_net, width=128), 20_000, sensing.SCHEDULE, 2_500, sensing.SCAN_VALIDATION,
-            "A patch net for one object from a depth sensor, from CAD models, real scans or both",
+            "scan", sensing.SCAN, partial(patch_net, width=128), 20_000, sensing.SCHEDULE, 2_500,
+            sensing.SCAN_VALIDATION, "A patch net for one object from a depth sensor, from CAD models, real scans or both",
         ),
         parts_recipe(),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
