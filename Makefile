@@ -22,7 +22,7 @@ test: setup
 
 bench: setup
 	$(INSTALL) --editable '.[bench]'
-	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)")
+	$(BIN)/python -m benchmarks $(if $(DATA),--data "$(DATA)") $(if $(FRAMES),--frames "$(FRAMES)") $(if $(ONLY),--only $(ONLY))
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -1,8 +1,8 @@
-"""Batches of every test object, from `BatchSource` and from the layer in real Caffe."""
+"""Augmented batches on one thread, and clean batches from the layer in real Caffe."""
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import numpy as np
 
 import voxproof
 from benchmarks.inputs import Inputs
-from benchmarks.peers import plain
-from benchmarks.timing import Work, Workspace
+from benchmarks.peers.examples import Examples
+from benchmarks.results import Goal
+from benchmarks.timing import Contest, Job, Work
 from voxproof.encode import Grid
 from voxproof.engines.caffe.install import require_caffe
 from voxproof.engines.caffe.process import start_driver
@@ -20,76 +21,69 @@ from voxproof.feed.batches import BatchSource
 from voxproof.feed.settings import Feed, Sources
 from voxproof.io import index
 from voxproof.nets import graph
+from voxproof.nets.recipes import recipe
 
-# The layer works a few batches ahead, which a long turn makes up for.
-_STEPS = 40
+# Release 0.2.0 made 20 augmented batches a second or a few more.
+_THRICE_AS_MANY = Goal(0, 1 / 60)
 _SUM = """
 layer { name: "sum" type: "Reduction" bottom: "data" top: "sum" loss_weight: 1 }
 layer { name: "unused" type: "Silence" bottom: "label" }
 """
 
 
-def _as_full(ours: np.ndarray | float, theirs: np.ndarray | float) -> bool:
-    """Each draws its own damage, so the numbers of occupied cells are compared."""
-    return abs(np.sum(ours) / np.sum(theirs) - 1) < 0.1
+def _fed_from(data: Path, feed: Feed) -> Feed:
+    return feed.replace(sources=Sources((str(data),)), num_classes=len(index(data).classes))
 
 
-def _python_layer(module: str, layer: str, parameters: str) -> str:
-    return f'type: "Python" python_param {{ module: "{module}" layer: "{layer}" param_str: {json.dumps(parameters)} }}'
+def _as_full(ours: float, theirs: float) -> bool:
+    """Each draws its own objects and damage, so the grids' mean sums are compared."""
+    return abs(ours / theirs - 1) < 0.2
+
+
+def _augmented(name: str, count: int, inputs: Inputs) -> Contest:
+    feed, count = _fed_from(inputs.dataset, recipe(name).feed), inputs.count(count, 4)
+
+    def ours() -> float:
+        source = BatchSource(feed)
+        return np.mean([source.batch(number)[0].sum() for number in range(count)], dtype=float)
+
+    def theirs() -> float:
+        examples, size = Examples(feed, inputs.dataset, count * feed.batch_size), feed.batch_size
+        batches = (np.stack([examples[n * size + row][0] for row in range(size)]) for n in range(count))
+        return np.mean([batch.sum() for batch in batches], dtype=float)
+
+    # No library simulates a depth camera in a room, as `scan` does.
+    return Contest(ours, {} if name == "scan" else {"NumPy": theirs}, _as_full, count)
 
 
 @contextmanager
-def _in_caffe(folder: Path, layer: str) -> Iterator[Work]:
+def _in_caffe(folder: Path, layer: str, steps: int) -> Iterator[Work]:
     """Steps of a net that only adds up what `layer` serves."""
     folder.mkdir()
     (folder / "net.prototxt").write_text(f'layer {{ name: "data" top: "data" top: "label" {layer} }}{_SUM}')
     (folder / "solver.prototxt").write_text('net: "net.prototxt" lr_policy: "fixed" solver_mode: CPU')
     with start_driver(require_caffe(), folder) as driver:
         driver.call("open_solver", path="solver.prototxt", shapes=[])
-        yield lambda: np.mean([driver.call("step") for _ in range(_STEPS)])
+        yield lambda: np.mean([driver.call("step") for _ in range(steps)])
 
 
-def _layers(bench: Workspace, inputs: Inputs, work: str, given: str, feed: Feed, peers: dict[str, str]) -> None:
-    ours = _python_layer(graph.LAYER_MODULE, graph.LAYER_CLASS, param_str.write(feed))
-    with ExitStack() as stack:
-        steps = [stack.enter_context(_in_caffe(inputs.new(), layer)) for layer in (ours, *peers.values())]
-        bench.compare(work, given, steps[0], dict(zip(peers, steps[1:], strict=True)), _as_full)
-
-
-def _stored_layers(inputs: Inputs, feed: Feed, grid: Grid) -> dict[str, str]:
-    voxproof.voxelize_files(feed.sources.paths[0], lmdb := inputs.new(".lmdb"), grid, split=feed.split)
-    return {"LMDB layer": f'type: "Data" data_param {{ source: "{lmdb}" backend: LMDB batch_size: {feed.batch_size} }}'}
-
-
-def _one_size(bench: Workspace, inputs: Inputs, data: Path, grid: Grid, about: str) -> None:
-    dataset = index(data)
-    paths, rng = [str(item.path) for item in dataset.test], np.random.default_rng(0)
-    clean = Feed(sources=Sources((str(data),)), split="test", num_classes=len(dataset.classes), encoding=grid)
-    clean = clean.replace(batch_size=len(paths), shuffle=False)
-    damaged, given = (
-        clean.replace(corruptions=voxproof.parse_corruptions([30], ["1%"])),
-        f"{len(paths)} × {about}, {grid.size}³",
+def _layers(size: int, inputs: Inputs) -> Contest:
+    """Both layers work a few batches ahead, which a long turn makes up for."""
+    grid, steps = Grid(size=size), inputs.count(100, 10)
+    feed = _fed_from(inputs.dataset, Feed(encoding=grid))
+    voxproof.voxelize_files(inputs.dataset, lmdb := inputs.new(".lmdb"), grid, split=feed.split)
+    names = f'module: "{graph.LAYER_MODULE}" layer: "{graph.LAYER_CLASS}"'
+    layers = (
+        f'type: "Python" python_param {{ {names} param_str: {json.dumps(param_str.write(feed))} }}',
+        f'type: "Data" data_param {{ source: "{lmdb}" backend: LMDB batch_size: {feed.batch_size} }}',
     )
-
-    stored = [inputs.new(".npy") for _ in paths]
-    for path, file in zip(paths, stored, strict=True):
-        np.save(file, plain.grid(plain.read_pcd(path), grid.size).astype(np.uint8))
-    peers: dict[str, Work] = {"NumPy, stored grids": lambda: np.array([np.load(file) for file in stored], np.float32)}
-    bench.compare("Clean, API", given, partial(_first, BatchSource(clean)), peers)
-    peers = {"NumPy": lambda: np.array([plain.damaged_grid(path, grid.size, rng) for path in paths])}
-    bench.compare("Occluded and noisy, API", given, partial(_first, BatchSource(damaged)), peers, _as_full)
-
-    if bench.wants(work := f"Clean, {_STEPS} from the Caffe layer"):
-        _layers(bench, inputs, work, given, clean, _stored_layers(inputs, clean, grid))
-    if bench.wants(work := f"Occluded and noisy, {_STEPS} from the Caffe layer"):
-        layer = _python_layer("benchmarks.peers.numpy_layer", "DamagedGrids", json.dumps([paths, grid.size]))
-        _layers(bench, inputs, work, given, damaged, {"NumPy layer": layer})
+    ours, theirs = (inputs.resources.enter_context(_in_caffe(inputs.new(), layer, steps)) for layer in layers)
+    return Contest(ours, {"Caffe's LMDB layer": theirs}, lambda a, b: abs(a / b - 1) < 0.05, steps)
 
 
-def _first(source: BatchSource) -> np.ndarray:
-    return source.batch(0)[0]
-
-
-def run(bench: Workspace, inputs: Inputs) -> None:
-    _one_size(bench, inputs, inputs.thin_dataset, Grid(), "2,048 points")
-    _one_size(bench, inputs, inputs.dataset, Grid(size=64), "whole cloud")
+JOBS = [
+    Job("`robust`, on one thread", "a batch of 32", partial(_augmented, "robust", 30), _THRICE_AS_MANY),
+    # 512 batches go through one window of examples as often as this recipe reuses it.
+    Job("`scan`, on one thread", "a batch of 32", partial(_augmented, "scan", 512), _THRICE_AS_MANY),
+    *(Job("Clean grids in Caffe", f"a batch of 32 at {n}³", partial(_layers, n), Goal(1)) for n in (32, 64)),
+]

@@ -1,101 +1,62 @@
-"""A training step and a forward pass of each net, in our PyTorch engine, real Caffe and plain PyTorch."""
+"""Short runs of `voxproof train`, beside a PyTorch script, and for the paper's nets beside real Caffe too."""
 
-import dataclasses
-import shutil
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+import voxproof
 from benchmarks.inputs import Inputs
-from benchmarks.peers.nets import PlainNet
-from benchmarks.timing import VOXPROOF, Workspace, command
-from voxproof.engines import get_engine
-from voxproof.engines.base import Trainer, snapshot_stem
-from voxproof.feed.batches import BatchSource
-from voxproof.feed.settings import Sources
+from benchmarks.timing import Contest, Job, script, voxproof_command
+from voxproof.feed.tensors import clean_tensors
 from voxproof.io import index
-from voxproof.nets import graph, schema, volumetric
-from voxproof.nets.pointnet import pointnet
-from voxproof.nets.recipes import RECIPES, Recipe, recipe
+from voxproof.nets.recipes import recipe
 from voxproof.nets.weights import read_weights
 
-# At their own sizes, these take Caffe minutes or many gigabytes.
-_SMALLER_BATCH = {
-    "pointnet": 4,
-    "pointnet-512": 8,
-    "adaptive-binary-32-3d": 4,
-    "voxnet-12": 8,
-    "fusion-volume": 8,
-    "mvcnn": 8,
-    "fusion-views": 8,
-}
-_SMALLER_GRID = {"adaptive-binary-32-3d": 20}
-_COMMAND_STEPS = 3
-# In any other net, our engine simply calls PyTorch's convolutions.
-_OWN_KERNELS = (volumetric.paper_net, volumetric.paper_net_3d, pointnet)
+
+def _is_the_same_net(name: str, run: voxproof.Run, data: Path) -> bool:
+    """With the run's weights, the script's net must give the run's scores."""
+    import torch
+
+    from benchmarks.peers.nets import PlainNet
+
+    plain = PlainNet(recipe(name).fed(num_classes=len(run.record.classes)), read_weights(run.weights))
+    with voxproof.load_model(run) as model:
+        objects = [clean_tensors(item, model.encoding) for item in index(data).test[:2]]
+        ours = model.scorer(objects)[:, : len(model.classes)]
+    theirs = plain.predict(*(torch.from_numpy(np.stack(arrays)) for arrays in zip(*objects, strict=True)))
+    theirs **= 1 / run.record.best.temperature
+    return np.allclose(ours, theirs / theirs.sum(axis=1, keepdims=True), atol=1e-3)
 
 
-def _distinct() -> Iterator[Recipe]:
-    """One recipe for each net and input shape."""
-    seen = set()
-    for each in (recipe("adaptive-binary-32"), *RECIPES.values()):
-        net = graph.with_inputs(each.net(), "TRAIN")
-        net.name = ""
-        if (text := schema.to_text(net)) not in seen:
-            seen.add(text)
-            yield each
+def _train(name: str, steps: int, batch: int, caffe: bool, inputs: Inputs) -> Contest:
+    data, steps, batch, start = inputs.dataset, inputs.count(steps), inputs.count(batch), inputs.run(name)
+
+    def ours(engine: str, out: Path) -> None:
+        options = "--iterations", steps, "--batch-size", batch, "--engine", engine
+        voxproof_command("train", name, "--data", data, "--out", out, *options)
+
+    def agree(folder: Path, theirs: Any) -> bool:
+        run = voxproof.Run.open(folder)
+        if isinstance(theirs, Path):
+            return voxproof.Run.open(theirs).record.done == run.record.done == steps
+        return math.isfinite(float(theirs)) and _is_the_same_net(name, run, data)
+
+    peers: dict[str, Any] = {"PyTorch": lambda: script("train", name, data, start.weights, inputs.new(), steps, batch)}
+    peers |= {"Caffe": inputs.writing("", partial(ours, "caffe"))} if caffe else {}
+    return Contest(inputs.writing("", partial(ours, "torch")), peers, agree)
 
 
-def _sized(chosen: Recipe, data: Path) -> Recipe:
-    feed = chosen.feed.replace(sources=Sources((str(data),)), num_classes=len(index(data).classes))
-    feed = feed.replace(batch_size=_SMALLER_BATCH.get(chosen.name, feed.batch_size))
-    if chosen.name in _SMALLER_GRID:
-        feed = feed.replace(encoding=feed.encoding.replace(size=_SMALLER_GRID[chosen.name]))
-    return dataclasses.replace(chosen, feed=feed)
-
-
-@contextmanager
-def _trainer(name: str, chosen: Recipe, folder: Path, start: int) -> Iterator[Trainer]:
-    engine = get_engine(name)
-    with engine.trainer(chosen.net(chosen.feed.num_classes), chosen.solver(), folder, start) as trainer:
-        yield trainer
-
-
-def _one_net(bench: Workspace, chosen: Recipe, folder: Path) -> None:
-    """The peers start from our snapshot of the first step, so all three must give the same scores."""
-    feed, tested = chosen.feed, chosen.feed.for_validation().replace(split="test")
-    objects = BatchSource(tested).batch(0)[: len(feed.encoding.shapes)]
-    folder.mkdir()
-    with ExitStack() as stack:
-        stack.callback(shutil.rmtree, folder)
-        ours = stack.enter_context(_trainer("torch", chosen, folder, 0))
-        batches = [BatchSource(feed).batch(0)]
-        ours.step(batches)
-        ours.save()
-        peers: dict[str, Any] = {
-            "PyTorch": PlainNet(chosen, read_weights(folder / f"{snapshot_stem(1)}.caffemodel.h5"), batches[0]),
-            "Caffe": stack.enter_context(_trainer("caffe", chosen, folder, 1)),
-        }
-        work, given = f"`{chosen.name}`", f"batch of {feed.batch_size}"
-        given += f", {_SMALLER_GRID[chosen.name]}³" if chosen.name in _SMALLER_GRID else ""
-        goals = {} if chosen.body in _OWN_KERNELS else {"PyTorch": 0}
-        passes = {name: partial(peer.predict, objects) for name, peer in peers.items()}
-        bench.compare(work, f"inference, {given}", partial(ours.predict, objects), passes, goals=goals)
-        steps = {"PyTorch": peers["PyTorch"].step, "Caffe": partial(peers["Caffe"].step, batches)}
-        bench.compare(work, f"step, {given}", partial(ours.step, batches), steps, None, goals)
-
-
-def run(bench: Workspace, inputs: Inputs) -> None:
-    for chosen in _distinct():
-        if bench.wants(f"`{chosen.name}`"):
-            _one_net(bench, _sized(chosen, inputs.dataset), inputs.new())
-
-    def train(engine: str, out: Path) -> None:
-        options = ("--data", inputs.dataset, "--out", out, "--iterations", _COMMAND_STEPS, "--engine", engine)
-        command(*VOXPROOF, "train", "adaptive-binary-32", *options)
-        shutil.rmtree(out)
-
-    ours, caffe = (inputs.writing("", partial(train, engine)) for engine in ("torch", "caffe"))
-    bench.compare("`voxproof train`", f"{_COMMAND_STEPS} steps of the paper's net", ours, {"Caffe": caffe}, None)
+JOBS = [
+    Job(f"`train {name}`", f"{steps} steps of {batch}", partial(_train, name, steps, batch, caffe))
+    for name, steps, batch, caffe in (
+        ("adaptive-binary-32", 10, 32, True),
+        ("adaptive-binary-20-3d", 10, 4, True),  # At its own size, the 3D net takes Caffe minutes.
+        ("pointnet-512", 10, 8, True),
+        ("robust", 60, 32, False),
+        ("fusion-volume", 20, 32, False),
+        ("fusion-views", 20, 32, False),
+    )
+]

@@ -1,40 +1,64 @@
 """The benchmark's bookkeeping. Nothing here depends on how long anything takes."""
 
-import numpy as np
+import os
+import sys
+
 import pytest
 
-from benchmarks import results
-from benchmarks.results import Peer, Row
-from benchmarks.timing import Workspace
+from benchmarks import __main__ as benchmarks
+from benchmarks import files, results
+from benchmarks.results import Goal, Row
+from benchmarks.timing import Contest, Job
 
 
-def row(work, seconds=1.0, peers=(), limit=0):
-    return Row(work, "input", seconds, list(peers), limit, "a machine")
+@pytest.mark.parametrize(
+    ("goal", "peers", "met"),
+    [
+        (Goal(), {"fast": 1.9, "slow": 9}, False),
+        (Goal(), {"fast": 2}, True),
+        (Goal(1, 0.1), {"script": 0.95}, True),
+        (Goal(1.5), {"script": 0.6}, False),
+        (Goal(0, 0.5), {}, False),
+    ],
+)
+def test_a_row_is_judged_by_its_fastest_peer(goal, peers, met):
+    row = Row("files", "job", "input", 1, peers, goal, "a machine", "")
+    assert row.met == met and ("missed" in results.line(row)) != met
 
 
-def test_a_row_names_each_goal_that_it_misses():
-    peers = [Peer("called", 0.5, 0), Peer("forward", 0.7, 1 / 1.3), Peer("usual", 2), Peer("tree", 9, 10)]
-    assert row("work", 1, peers, limit=0.3).misses == ["within 1.3x", "10x", "300 ms"]
-    assert row("work", 0.2, peers, limit=0.3).misses == []
-
-
-def test_one_row_replaces_its_namesake_and_a_whole_group_its_group(tmp_path):
-    path = tmp_path / "results.json"
-    results.store(path, "reading", [row("a"), row("b")], whole=True)
-    results.store(path, "reports", [row("a")], whole=True)
-    assert results.store(path, "reading", [row("a", 5)], whole=False)["reading"] == [row("a", 5), row("b")]
-    assert results.store(path, "reading", [row("c")], whole=True) == {"reading": [row("c")], "reports": [row("a")]}
-
-
-def test_the_page_changes_only_between_its_markers(tmp_path):
-    page = tmp_path / "speed.md"
+@pytest.fixture
+def bench(tmp_path, meshes, monkeypatch):
+    """Runs the command with a page of its own, and returns its status."""
+    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr(benchmarks, "STORED", tmp_path / "results.json")
+    monkeypatch.setattr(benchmarks, "PAGE", page := tmp_path / "speed.md")
     page.write_text(f"before\n{results.START}stale\n{results.END}\nafter\n")
-    results.write_page(page, {"reading": [row("OFF", 0.002, [Peer("slow", 0.003)])]})
-    text = page.read_text()
-    assert text.startswith("before\n") and text.endswith("\nafter\n") and "stale" not in text
-    assert "| OFF | input | 2 ms | slow 3 ms | 1.5x | **misses 2x** |" in text
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["benchmarks", "--data", str(meshes), "--only", "files", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            benchmarks.main()
+        return stop.value.code
+
+    return run
 
 
-def test_a_peer_with_another_result_stops_the_run():
-    with pytest.raises(SystemExit, match="that of peer differ"):
-        Workspace("", cpu_time=False).compare("work", "input", lambda: np.ones(3), {"peer": lambda: np.zeros(3)})
+def test_a_second_run_times_only_the_row_that_failed(bench, monkeypatch):
+    prepared, answers = [], {"first": 1, "second": 2}
+
+    def job(name):
+        contest = Contest(lambda: 1, {"peer": lambda: answers[name]}, lambda ours, theirs: ours == theirs)
+        return Job(name, "input", lambda inputs: prepared.append(name) or contest)
+
+    monkeypatch.setattr(files, "JOBS", [job("second"), job("first")])
+    assert bench() == "1 of 2 rows failed"
+    answers["second"] = 1
+    assert bench() == 0 and prepared == ["second", "first", "second"]
+    page = benchmarks.PAGE.read_text()
+    assert page.startswith("before\n") and page.endswith("\nafter\n") and "stale" not in page
+    assert page.index("| second | input |") < page.index("| first | input |")
+
+
+def test_a_real_row_agrees_with_its_script(bench, capsys):
+    assert bench("--tiny", "--row", "`corrupt`, 2,048") == 0
+    assert "NumPy" in capsys.readouterr().out and not benchmarks.STORED.exists()

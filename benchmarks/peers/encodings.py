@@ -1,4 +1,4 @@
-"""Each encoding in NumPy, from its settings as a dictionary. They draw the same random numbers as ours."""
+"""The timed recipes' encodings in NumPy, from settings as a dictionary, with the same random numbers as ours."""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,41 +24,8 @@ def _turns(degrees: Any) -> Array:
     return np.moveaxis(np.array([[cos, -sin], [sin, cos]]), (0, 1), (-2, -1))
 
 
-def _aligned(points: Array) -> Array:
-    centre = np.mean(plain.box(points), axis=0)
-    footprint, best = (points[:: max(1, len(points) // 2048)] - centre).T[:2], 0.0
-    for steps in (np.arange(-45.0, 45.0, 3.0), np.arange(-2.0, 2.1, 0.25)):
-        best += steps[np.ptp(_turns(best + steps) @ footprint, axis=2).prod(axis=1).argmin()]
-    turned = _turns(best) @ footprint
-    lean = (turned.mean(axis=1) - (turned.min(axis=1) + turned.max(axis=1)) / 2) / np.ptp(turned, axis=1)
-    matrix = np.eye(3, dtype=points.dtype)
-    matrix[:2, :2] = _turns(best + 90 * round(np.degrees(np.arctan2(*lean)) / 90))
-    return (matrix @ points.T).T
-
-
-def _area(points: Array, size: int, fixed: bool) -> Array:
-    low, sides = plain.grid_box(points, fixed)
-    fine = np.zeros((size, 4) * 3, bool)
-    fine.ravel()[plain.cells(points, low, sides, 4 * size)] = True
-    shadows = (np.maximum.reduce(np.moveaxis(fine, axis, 0).copy()) for axis in (5, 3, 1))
-    subscripts = ("zaybx->zyx", "zayxb->zyx", "zyaxb->zyx")
-    lit = [np.einsum(each, shadow.view(np.uint8)) for each, shadow in zip(subscripts, shadows, strict=True)]
-    areas = np.sqrt(sum((count / side) ** 2 for count, side in zip(lit, sides, strict=True)))
-    return areas / areas.max()
-
-
 def _grid(settings: Settings, points: Array, rng: Random) -> tuple[Array, ...]:
-    size, fixed = settings["size"], settings["grid"] == "fixed"
-    points = _aligned(points) if settings["grid"] == "oriented" else points
-    if settings["occupancy"] == "area":
-        return (_area(points, size, fixed),)
-    return (plain.grid(points, size, fixed, settings["occupancy"] == "density"),)
-
-
-def histogram(settings: Settings, points: Array, rng: Random) -> tuple[Array, ...]:
-    low, sides = plain.grid_box(points, settings["grid"] == "fixed")
-    counts = np.histogramdd(points, settings["size"], list(zip(low, low + sides, strict=True)))[0].T
-    return (counts / counts.max() if settings["occupancy"] == "density" else np.minimum(counts, 1),)
+    return (plain.grid(points, settings["size"], settings["grid"] == "fixed", settings["occupancy"] == "density"),)
 
 
 def _inner_box(points: Array) -> tuple[Array, Array]:
@@ -66,50 +33,8 @@ def _inner_box(points: Array) -> tuple[Array, Array]:
     return ordered[:, skipped].astype(float), ordered[:, -1 - skipped].astype(float)
 
 
-def _fitted(settings: Settings, points: Array, rng: Random) -> tuple[Array, ...]:
-    size, points = settings["size"], sample(points, settings["points"], rng)
-    low, high = _inner_box(points)
-    fence = 0.35 * (high - low).max()
-    inside = [(axis >= a - fence) & (axis <= b + fence) for axis, a, b in zip(points.T, low, high, strict=True)]
-    points = points.compress(inside[0] & inside[1] & inside[2], axis=0)
-    low, high = plain.box(points)
-    sides = np.maximum(high - low, 0.02 * (high - low).max())
-    cells = plain.cells(points, (low + high - sides) / 2, sides, size)
-    counts = np.bincount(cells, minlength=size**3).astype(np.float32).reshape(size, size, size)
-    return np.array([np.minimum(counts, 1), np.log1p(counts * (8 * size**2 / len(points)))]), np.log(
-        sides / sides.max()
-    )
-
-
-def _squared(points: Array, rng: Random) -> Array:
-    near = sample(points, 2048, rng).astype(float)
-    centre = near.mean(axis=0)
-    near -= centre
-    scatter = near.T @ near / len(near)
-    near /= 0.4 * np.sqrt(scatter.trace())
-    centres, squares = rng.integers(len(near), size=128), np.einsum("ij,ij->i", near, near)
-    weights = np.maximum(2 * near[centres] @ near.T - squares + (1 - squares[centres, None]), 0)
-    weights /= weights.sum(axis=1, keepdims=True)
-    means = weights @ near
-    shapes = (weights @ (near[:, :, None] * near[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)
-    shapes -= means[:, :, None] * means[:, None]
-    shapes /= np.einsum("ijj->i", shapes).clip(1e-12)[:, None, None]
-    shapes, axes = np.concatenate([shapes, [np.diag([0, 0, 1])]]), np.eye(3)
-    for p, q in [(0, 1), (1, 2), (2, 0)] * 8:
-        gap, off = shapes[:, p, p] - shapes[:, q, q], 2 * shapes[:, p, q]
-        angle, turn = np.arctan2(2 * gap @ off, gap @ gap - off @ off) / 4, np.eye(3)
-        turn[p, p], turn[p, q], turn[q, p], turn[q, q] = np.cos(angle), np.sin(angle), -np.sin(angle), np.cos(angle)
-        shapes, axes = turn @ shapes @ turn.T, turn @ axes
-    axes = axes[np.argsort(np.abs(axes[:, 2]))]
-    axes[2] *= np.sign(axes[2, 2])
-    leaning = axes[:2] @ scatter @ axes[2]
-    axes[:2] = (axes[:2] * np.copysign(1, leaning)[:, None])[np.argsort(np.abs(leaning))]
-    return (points - centre) @ axes.T
-
-
 def _smooth(settings: Settings, points: Array, rng: Random) -> tuple[Array, ...]:
     size, points = settings["size"], sample(points, settings["points"], rng)
-    points = _squared(points, rng) if settings["square"] else points
     low, high = _inner_box(points)
     sides, wide = high - low + settings["margin"] * (high - low).max(), size + 2
     places = (points.T.copy() - ((low + high - sides) / 2)[:, None]) * (size / sides)[:, None] + 0.5
@@ -197,7 +122,6 @@ def _volume(points: Array, normals: Array, heights: Array, spacing: float, size:
 
 PEERS: dict[str, Callable[[Settings, Array, Random], tuple[Array, ...]]] = {
     "grid": _grid,
-    "fitted": _fitted,
     "smooth": _smooth,
     "points": _point_set,
     "views": partial(_modal, _view),

@@ -1,4 +1,4 @@
-"""Any recipe's net as one would write it in PyTorch: its usual functions and optimisers, on a batch made beforehand."""
+"""Any recipe's net as one would write it in PyTorch: its usual functions and optimisers."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -95,9 +95,9 @@ class _Eager(NetBuilder):
 
 
 class PlainNet:
-    def __init__(self, recipe: Recipe, weights: Weights, batch: Sequence[np.ndarray]) -> None:
+    def __init__(self, recipe: Recipe, weights: Weights) -> None:
         torch.set_flush_denormal(True)
-        self._recipe, self._batch = recipe, batch
+        self._recipe = recipe
         self._weights = {name: [torch.tensor(blob) for blob in blobs] for name, blobs in weights.items()}
         learned = []
         for name, blobs in self._weights.items():
@@ -112,22 +112,24 @@ class PlainNet:
             else torch.optim.Adam(learned, solver.base_lr, weight_decay=solver.weight_decay, fused=True)
         )
 
-    def _scores(self, arrays: Sequence[np.ndarray], training: bool) -> tuple[Tensor, list[Tensor]]:
+    def _scores(self, arrays: Sequence[Tensor], training: bool) -> tuple[Tensor, list[Tensor]]:
         names = list(self._recipe.feed.encoding.shapes)
-        net = _Eager(self._weights, dict(zip(names, map(torch.from_numpy, arrays), strict=False)), training)
+        net = _Eager(self._weights, dict(zip(names, arrays, strict=False)), training)
         return net.blobs[self._recipe.body(net, names, self._recipe.feed.num_classes)], net.penalties
 
-    def step(self) -> float:
-        feed = self._recipe.feed
-        scores, penalties = self._scores(self._batch, True)
-        labels = torch.from_numpy(self._batch[feed.tops.index("label")]).long()
-        labels = labels.repeat_interleave(len(scores) // len(labels))
-        loss = functional.cross_entropy(scores, labels, label_smoothing=feed.label_smoothing) + sum(penalties)
+    def step(self, *batch: Tensor) -> float:
+        """From the inputs, and then each class's share of the target."""
+        scores, penalties = self._scores(batch[:-1], True)
+        targets = batch[-1].repeat_interleave(len(scores) // len(batch[-1]), 0)
+        loss = functional.cross_entropy(scores, targets, label_smoothing=self._recipe.feed.label_smoothing)
         self._optimiser.zero_grad()
-        loss.backward()
+        (loss + sum(penalties)).backward()
         self._optimiser.step()
         return loss.item()
 
     @torch.inference_mode()
-    def predict(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+    def predict(self, *inputs: Tensor) -> np.ndarray:
         return self._scores(inputs, False)[0].softmax(1).numpy()
+
+    def save(self, path: str) -> None:
+        torch.save((self._weights, self._optimiser.state_dict()), path)

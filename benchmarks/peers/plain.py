@@ -1,10 +1,15 @@
-"""The paper's steps in NumPy alone. Caffe's own Python, 3.8, imports this too."""
+"""The paper's steps in NumPy alone."""
 
-from __future__ import annotations
-
+import hashlib
 from pathlib import Path
 
 import numpy as np
+
+
+def generator(*parts: str | int) -> np.random.Generator:
+    """Seeded as voxproof's are, so that the results can be compared."""
+    seed = hashlib.blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+    return np.random.Generator(np.random.SFC64(int(seed, 16)))
 
 
 def read_pcd(path: str | Path) -> np.ndarray:
@@ -57,8 +62,3 @@ def grid_box(points: np.ndarray, fixed: bool) -> tuple[np.ndarray, np.ndarray]:
 def grid(points: np.ndarray, size: int = 32, fixed: bool = False, density: bool = False) -> np.ndarray:
     counts = np.bincount(cells(points, *grid_box(points, fixed), size), minlength=size**3).astype(np.float32)
     return (counts / counts.max() if density else np.minimum(counts, 1)).reshape(size, size, size)
-
-
-def damaged_grid(path: str | Path, size: int, rng: np.random.Generator) -> np.ndarray:
-    """With 30 % occlusion and 1 % noise."""
-    return grid(add_relative_noise(occlude(read_pcd(path), 30, rng), 1, rng), size)

@@ -84,7 +84,7 @@ class BatchSource:
             weights.append(each * (share / each.sum()) if len(sets) > 1 and items else each)
         self._weights = np.concatenate(weights) if feed.balance or len(sets) > 1 else None
         self._outliers = () if corpus.others else feed.outliers
-        self._undamaged = not (feed.corruptions or feed.augment or feed.mix or self._outliers or feed.encoding.random)
+        self.undamaged = not (feed.corruptions or feed.augment or feed.mix or self._outliers or feed.encoding.random)
         self._kept: dict[Item, Cloud] = {}
         self._packed: dict[Item, bytes] = {}
         self._kept_bytes = 0
@@ -116,7 +116,7 @@ class BatchSource:
         order = self._order(epoch)
         entry = self._entries[order[place]]
         item = labelled = entry.item
-        if self._undamaged:
+        if self.undamaged:
             return self._clean(item), item, item, 0
         rng = generator("sample", feed.seed, position)
         if self._outliers and rng.random() < OUTLIER_SHARE:
@@ -183,17 +183,17 @@ class BatchSource:
     def _rows(self, numbers: Sequence[int]) -> list[Row]:
         return list(map(self._row, numbers))
 
-    def _stacked(self, rows: Iterable[Row], count: int) -> Batch:
-        arrays = tuple(np.empty((count, *shape[1:]), np.float32) for shape in self.feed.shapes)
+    def _stacked(self, rows: Iterable[Row], count: int, out: Batch = ()) -> Batch:
+        arrays = out or tuple(np.empty((count, *shape[1:]), np.float32) for shape in self.feed.shapes)
         for place, row in enumerate(rows):
             for array, value in zip(arrays, row, strict=True):
                 array[place] = value
         return arrays
 
-    def batch(self, number: int, rank: int = 0, ranks: int = 1) -> Batch:
-        """The arrays of `Feed.tops`, or the share of them that one of several ranks trains on."""
+    def batch(self, number: int, rank: int = 0, ranks: int = 1, out: Batch = ()) -> Batch:
+        """The arrays of `Feed.tops`, or one of several ranks' share of them. It fills `out` if that is given."""
         examples = self._examples_of(number, rank, ranks)
-        return self._stacked(map(self._row if self.feed.reuse == 1 else self._made, examples), len(examples))
+        return self._stacked(map(self._row if self.feed.reuse == 1 else self._made, examples), len(examples), out)
 
     def _from_processes(self, batches: Iterator[list[int]], workers: int) -> Generator[Batch]:
         """The processes make each example once, and this one keeps it for as long as it may be reused."""
@@ -235,7 +235,7 @@ class BatchSource:
         share = cores() // (ranks * step)
         workers = max(1, share - 1 if cores_free else share // 2)
         numbers = itertools.count(first, step)
-        if workers == 1 or self._undamaged or self.feed.own_code:
+        if workers == 1 or self.undamaged or self.feed.own_code:
             yield from run_jobs(lambda number: self.batch(number, rank, ranks), numbers, workers, ahead=workers + 1)
         else:
             yield self.batch(next(numbers), rank, ranks)  # This compiles the kernels, which the processes then load.

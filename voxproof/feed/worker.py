@@ -6,6 +6,7 @@ The two share a ring of slots in the file FD. The worker writes one JSON line wh
 that it has filled, and the layer answers with a byte for each slot that it has emptied.
 """
 
+import itertools
 import json
 import mmap
 import os
@@ -13,6 +14,8 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
 
 from voxproof.errors import UserCodeError, VoxproofError
 from voxproof.feed import param_str
@@ -33,18 +36,27 @@ def serve(parameters: str, descriptor: int, first: int, step: int) -> None:
     source = BatchSource(feed)
     about = f"{len(source)} {feed.split} objects of {feed.num_classes} classes from "
     about += " and ".join(str(Path(path).resolve()) for path in feed.sources.paths)
-    slot_bytes = sum(array.nbytes for array in source.batch(first))
+    *starts, slot_bytes = itertools.accumulate((array.nbytes for array in source.batch(first)), initial=0)
     os.posix_fallocate(descriptor, 0, SLOTS * slot_bytes)
     ring = mmap.mmap(descriptor, SLOTS * slot_bytes)
     _send(about=about, tops=feed.tops, shapes=feed.shapes)
-    for count, batch in enumerate(source.stream(first, step=step)):
+    stream = source.stream(first, step=step)
+    for count in itertools.count():
         # Caffe never says goodbye: the end of the input is the sign that it has gone.
         if count >= SLOTS and not os.read(sys.stdin.fileno(), 1):
             return
         offset = count % SLOTS * slot_bytes
-        ring.seek(offset)
-        for array in batch:
-            ring.write(array.data)
+        slot = tuple(
+            np.ndarray(shape, np.float32, ring, offset + start)
+            for shape, start in zip(feed.shapes, starts, strict=True)
+        )
+        if source.undamaged and count * feed.batch_size >= len(source):
+            # After one epoch a clean batch is nothing but copying, so it goes straight into the slot.
+            stream.close()
+            source.batch(first + count * step, out=slot)
+        else:
+            for place, array in zip(slot, next(stream), strict=True):
+                place[...] = array
         _send(offset=offset)
 
 
