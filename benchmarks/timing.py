@@ -24,12 +24,12 @@ _MOST_ROUNDS, _ENOUGH_SECONDS = 7, 4
 
 
 class Contest(NamedTuple):
-    """`agree` judges our result and a peer's. Times are divided by `count`, for a loop over frames or batches."""
+    """`agree` judges our result and a peer's. Times are divided by `steps`, for a loop over frames or batches."""
 
     ours: Work
     peers: Mapping[str, Work]
     agree: Callable[[Any, Any], object]
-    count: int = 1
+    steps: int = 1
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,6 @@ class Stopwatch:
             while not self._once and len(rounds) < _MOST_ROUNDS and sum(map(sum, rounds)) < _ENOUGH_SECONDS:
                 rounds.append(self._round(works)[0])
         seconds, *others = (
-            float(f"{statistics.median(each) / contest.count:.3g}") for each in zip(*rounds, strict=True)
+            float(f"{statistics.median(each) / contest.steps:.3g}") for each in zip(*rounds, strict=True)
         )
         return seconds, dict(sorted(zip(contest.peers, others, strict=True), key=lambda peer: peer[1]))
