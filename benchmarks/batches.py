@@ -41,7 +41,7 @@ def _as_full(ours: float, theirs: float) -> bool:
 
 
 def _augmented(name: str, count: int, inputs: Inputs) -> Contest:
-    feed, count = _fed_from(inputs.dataset, recipe(name).feed), inputs.count(count, 4)
+    feed, count = _fed_from(inputs.dataset, recipe(name).feed.replace(batch_size=32)), inputs.count(count, 4)
 
     def ours() -> float:
         source = BatchSource(feed)
