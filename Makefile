@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 
-.PHONY: setup demo test bench lint prototxt
+.PHONY: setup demo test bench lint docs prototxt
 
 # Outside the checkout, pyenv runs a Python that it has, and not the one that .python-version asks for.
 .venv/.installed: pyproject.toml .python-version
@@ -29,6 +29,11 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed
+	$(INSTALL) --editable '.[docs]'
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . site
+	@echo "Open site/docs/README.html"
 
 prototxt: .venv/.installed
 	$(BIN)/python -m voxproof.nets.committed
