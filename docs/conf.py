@@ -87,7 +87,9 @@ def _as_rst(app: Sphinx, what: str, name: str, public: object, options: object, 
         "\n".join(lines),
         flags=re.DOTALL | re.MULTILINE,
     )
-    lines[:] = re.sub(r"(`[^`]+`)(\w?)", lambda code: rf"{code[1]}\ {code[2]}" if code[2] else code[0], text).split("\n")
+    lines[:] = re.sub(r"(`[^`]+`)(\w?)", lambda code: rf"{code[1]}\ {code[2]}" if code[2] else code[0], text).split(
+        "\n"
+    )
 
 
 def setup(app: Sphinx) -> None:
