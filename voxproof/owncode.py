@@ -13,7 +13,7 @@ from typing import Any, Self
 import msgspec
 
 from voxproof import usercode
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, user_code
 from voxproof.io.atomic import write_bytes
 from voxproof.seeding import digest
 from voxproof.settings import require
@@ -32,26 +32,58 @@ def _definition(target: Any) -> Any:
 
 
 def _fields(target: Any) -> dict[str, Any]:
-    if isinstance(target, msgspec.Struct):
-        return msgspec.structs.asdict(target)
-    return {name: value for name, value in getattr(target, "__dict__", {}).items() if not name.startswith("_")}
+    return msgspec.structs.asdict(target) if isinstance(target, msgspec.Struct) else getattr(target, "__dict__", {})
+
+
+def _arguments(target: Any) -> dict[str, Any]:
+    """What its class would be called with to make it again, as far as its attributes tell."""
+    fields = {name.lstrip("_"): value for name, value in _fields(target).items()}
+    with suppress(TypeError, ValueError):
+        return msgspec.to_builtins({k: fields[k] for k in inspect.signature(type(target)).parameters if k in fields})
+    return {}
+
+
+def _plain(value: Any) -> object:
+    """With a `repr` that is whole, and the same in every process."""
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, dict):
+        return [(key, _plain(each)) for key, each in value.items()]
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, CodeType):
+        return value.co_names, _plain(value.co_consts)
+    return digest(value.tobytes()) if hasattr(value, "tobytes") else value
 
 
 def _state(target: Any) -> object:
     """What tells `target` from others of the same file, or from an earlier version in a notebook."""
     if isinstance(target, partial):
-        return _state(target.func), target.args, target.keywords
-    if isinstance(target, CodeType):
-        return target.co_names, [_state(each) if isinstance(each, CodeType) else each for each in target.co_consts]
+        return _state(target.func), _plain((target.args, target.keywords))
+    if inspect.ismethod(target):
+        return _state(target.__func__), _state(target.__self__)
     if inspect.isfunction(target):
         held = [cell.cell_contents for cell in target.__closure__ or ()]
-        return target.__qualname__, _state(target.__code__), target.__defaults__, target.__kwdefaults__, held
-    return _definition(target).__qualname__, _fields(target)
+        return target.__qualname__, _plain((target.__code__, target.__defaults__, target.__kwdefaults__, held))
+    return _definition(target).__qualname__, _plain(dict(_fields(target)))
 
 
-def _source(definition: Any, file: Path | None) -> bytes:
-    if file:
-        return file.read_bytes()
+def _file_of(module: Any) -> Path | None:
+    path = Path(getattr(module, "__file__", None) or "")
+    return path if path.suffix == ".py" and path.is_file() else None
+
+
+def _with_neighbours(module: Any, file: Path, found: dict[str, bytes]) -> dict[str, bytes]:
+    """The module's source, and that of each file beside it that it takes anything from, by file name."""
+    found[file.name] = file.read_bytes()
+    for value in list(vars(module).values()):
+        used = value if inspect.ismodule(value) else sys.modules.get(getattr(_definition(value), "__module__", ""))
+        if (other := _file_of(used)) and other.name not in found and file.with_name(other.name).is_file():
+            _with_neighbours(used, other, found)
+    return found
+
+
+def _source_without_file(definition: Any) -> bytes:
     with suppress(OSError, TypeError):
         return inspect.getsource(definition).encode()
     methods = vars(definition).values() if inspect.isclass(definition) else [definition]
@@ -69,26 +101,23 @@ class OwnCode:
     def __init__(self, reference: str, digest: str = "", arguments: dict[str, Any] | None = None) -> None:
         self.reference, self.digest, self.arguments = reference, digest, arguments or {}
         self.target: Any = None
-        self.source: bytes | None = None
+        self.sources: dict[str, bytes] = {}
 
     @classmethod
     def of(cls, target: Any) -> Self:
         definition = _definition(target)
-        module = sys.modules.get(definition.__module__)
-        path = Path(getattr(module, "__file__", None) or "")
-        file = path if path.suffix == ".py" and path.is_file() else None
-        names = [name for name, value in getattr(module, "__dict__", {}).items() if value is target]
-        arguments: dict[str, Any] = {}
-        if not names and definition is type(target):
-            with suppress(TypeError):
-                arguments = msgspec.to_builtins(_fields(target))
+        module, name = usercode.LOADED.get(id(target), (sys.modules.get(definition.__module__), ""))
+        names = [key for key, value in getattr(module, "__dict__", {}).items() if value is target]
+        file, home = _file_of(module), getattr(module, "__name__", definition.__module__)
+        sources = _with_neighbours(module, file, {}) if file else {"": _source_without_file(definition)}
         # A module of a package is imported by its name, and is not copied.
-        copied = file if "." not in definition.__module__.removeprefix(f"{usercode.__name__}.") else None
-        home, source = copied.name if copied else definition.__module__, _source(definition, file)
-        identity = digest(hashlib.sha256(source).hexdigest(), _ADDRESS.sub("", repr(_state(target))))[:16]
-        reference = f"{home}:{names[0] if names else definition.__name__}"
+        copied = file if "." not in home.removeprefix(f"{usercode.__name__}.") else None
+        hashes = sorted(hashlib.sha256(source).hexdigest() for source in sources.values())
+        identity = digest(hashes, _ADDRESS.sub("", repr(_state(target))))[:16]
+        reference = f"{copied.name if copied else home}:{name if name in names else [*names, definition.__name__][0]}"
+        arguments = _arguments(target) if not names and definition is type(target) else {}
         _IN_USE[identity] = code = cls(reference, identity, arguments)
-        code.target, code.source = target, source if copied else None
+        code.target, code.sources = target, sources if copied else {}
         return code
 
     @classmethod
@@ -117,7 +146,7 @@ class OwnCode:
 
     def get(self) -> Any:
         """The function or object itself."""
-        advice = "pass --trust-code (in Python, trust_code=True) if you trust it"
+        advice = "pass --trust-code if you trust it. In Python, pass trust_code=True or the function itself"
         require(self.target is not None, f"this would run the code {self.reference}: {advice}")
         return self.target
 
@@ -131,15 +160,17 @@ class OwnCode:
         if not usercode.is_reference(reference) or home == "__main__":
             raise VoxproofError(f"{self.reference} has no name in a file, so only Python can pass it: use `encoding=`")
         target = usercode.load(reference)
-        found = self.of(target(**self.arguments) if inspect.isclass(target) else target)
-        unchanged = not (self.digest and places) or found.digest == self.digest
-        require(unchanged, f"{reference} is not the code that was trained with: it or its settings have changed")
-        self.target, self.source, self.digest = found.target, found.source, self.digest or found.digest
+        with user_code(f"making {self.name} again"):
+            found = self.of(target(**self.arguments) if inspect.isclass(target) else target)
+        cause = "it or its settings have changed. In Python, you can pass the original as `encoding=`"
+        require(self.digest in ("", found.digest), f"{reference} is not the code that was trained with: {cause}")
+        self.target, self.sources, self.digest = found.target, found.sources, self.digest or found.digest
 
     def keep_in(self, folder: Path) -> None:
-        """Copy its file into a model's folder. Code from a package or a notebook has no such file."""
-        if self.source is not None:
-            path = folder / CODE_FOLDER / Path(self.reference.rpartition(":")[0]).name
-            same = not path.exists() or path.read_bytes() == self.source
-            require(same, f"two different files of your code are named {path.name}: rename one")
-            write_bytes(path, self.source)
+        """Copy its files into a model's folder. Code from a package or a notebook has none."""
+        for name, source in self.sources.items():
+            path = folder / CODE_FOLDER / name
+            require(
+                not path.exists() or path.read_bytes() == source, f"two files of your code are named {name}: rename one"
+            )
+            write_bytes(path, source)

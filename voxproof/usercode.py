@@ -17,6 +17,8 @@ from voxproof.errors import UserCodeError, VoxproofError
 from voxproof.settings import require
 
 __path__: list[str] = []
+LOADED: dict[int, tuple[ModuleType, str]] = {}
+"""Where `load` found each object, by its id."""
 
 
 class _FileImporter:
@@ -72,4 +74,5 @@ def load(reference: str) -> Any:
     except Exception as error:
         raise UserCodeError(f"importing {home}") from error
     require(hasattr(module, name), f"{home} has nothing named {name!r}")
-    return getattr(module, name)
+    LOADED[id(target := getattr(module, name))] = module, name
+    return target

@@ -186,3 +186,26 @@ def test_repeated_options_are_combined_or_refused(cli, tmp_path):
     assert [row["label"] for row in table] == ["bed"] * 3 + ["chair"] * 2 + ["'=sofa"]
     assert all(abs(float(row[f"score_{row['predicted']}"]) - float(row["confidence"])) < 1e-4 for row in table)
     assert "more than once" in cli("corrupt", first, tmp_path / "out", "--occlusion", 10, "--occlusion", 20).err
+
+
+def test_rounded_reordered_and_twice_corrupted_copies_count_as_seen(tmp_path):
+    data = solids(tmp_path / "data", {"a": 30, "b": 30})
+    run, unseen = voxproof.train(SMALL, data, tmp_path / "run", iterations=1), len(index(data).test)
+    for item in index(data).split("all"):
+        (folder := tmp_path / "text" / item.class_name).mkdir(parents=True, exist_ok=True)
+        np.savetxt(folder / f"copy {item.path.stem}.xyz", voxproof.read(item.path).points[::-1] + 7, "%.5f")
+    for source, out in ((data, tmp_path / "once"), (tmp_path / "once", tmp_path / "twice")):
+        voxproof.corrupt_files(source, out, voxproof.parse_corruptions([10]))
+    for copies in (tmp_path / "text", tmp_path / "twice", [data, tmp_path / "text"]):
+        assert voxproof.evaluate(run, copies, [], split="all").rows[0].n == unseen
+    with pytest.raises(VoxproofError, match="also among the labelled"):
+        voxproof.train(SMALL, data, tmp_path / "both", other=tmp_path / "text")
+
+
+def test_a_run_keeps_its_splits_and_its_up_as_a_class_is_added_and_it_is_fine_tuned(tmp_path):
+    data = solids(tmp_path / "data", {"a": 22, "b": 22})
+    first = voxproof.train(SMALL, data, tmp_path / "first", iterations=1, up="y")
+    assert voxproof.evaluate(first, data, []).scores == voxproof.evaluate(first, data, [], up="y").scores
+    grown = voxproof.train(SMALL, solids(data, {"c": 6}, 1), tmp_path / "grown", iterations=1, up="y", start_from=first)
+    before = first.record.objects
+    assert before["validation"] and grown.record.objects == before | {"train": before["train"] + 6}

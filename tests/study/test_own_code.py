@@ -10,7 +10,7 @@ import torch
 from support import VOXPROOF
 
 import voxproof
-from voxproof import Corruption, VoxproofError
+from voxproof import Corruption, VoxproofError, usercode
 from voxproof.errors import UserCodeError
 from voxproof.io import index, read_cloud
 
@@ -153,3 +153,29 @@ def test_a_torch_dataset_follows_torchs_seed_across_workers_and_epochs(mine, clo
     (first, labels), (second, _) = epochs()
     assert labels.tolist() == [item.label for item in index(clouds).train] and first.dtype == torch.float32
     assert not torch.equal(first, second) and torch.equal(epochs()[1][0], second)
+
+
+def test_an_objects_private_settings_and_its_neighbours_are_stored_with_it(clouds, tmp_path):
+    (tmp_path / "a_neighbour.py").write_text("def sides(points):\n    return points.max(axis=0) - points.min(axis=0)\n")
+    (tmp_path / "boxes.py").write_text(
+        "from a_neighbour import sides\n"
+        "class Box:\n"
+        "    def __init__(self, scale=1):\n"
+        "        self._scale, self.made = scale, True\n"
+        "    def encode(self, points, rng):\n"
+        "        return sides(points) * self._scale * ('a' in {'a', 'b', 'c', 'd', 'e'})\n"
+    )
+    box, file = usercode.load(f"{tmp_path}/boxes.py:Box"), index(clouds).test[0].path
+    assert Corruption(box(1).encode, 1) != Corruption(box(2).encode, 1)
+    recipe = voxproof.Recipe(
+        "box", voxproof.Feed(encoding=box(0.01)), lambda net, inputs, count: net.fc("fc", inputs[0], count)
+    )
+    run = voxproof.train(recipe, clouds, tmp_path / "run", iterations=1)
+    (tmp_path / "a_neighbour.py").unlink()
+    command = ("classify", file, "--model", voxproof.export(run, tmp_path / "export"), "--trust-code", "--json")
+    assert json.loads(run_anew(*command).stdout)[0]["scores"] == pytest.approx(
+        voxproof.classify(file, run).scores, abs=1e-4
+    )
+    with (tmp_path / "export" / "code" / "a_neighbour.py").open("a") as neighbour:
+        neighbour.write("EDITED = True\n")
+    assert "not the code that was trained with" in run_anew(*command).stderr

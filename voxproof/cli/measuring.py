@@ -104,6 +104,8 @@ def evaluate(
     from voxproof.study.evaluation import evaluate
     from voxproof.study.suites import MODELNET40_C, MODELNET_C
 
+    if out and csv and out.absolute() == csv.absolute():
+        raise VoxproofError("--out and --csv must be different files")
     for option, path in (("--out", out), ("--csv", csv)):
         if path and path.exists():
             raise VoxproofError(f"{path} exists: choose another {option}")

@@ -126,7 +126,7 @@ def train(
             trust_code=trust_code,
         )
     if (best := run.record.best).validation is None:
-        print(f"{out}: trained on all {run.record.objects['train']} objects, which are too few to validate on")
+        print(f"{out}: trained on {run.record.objects['train']} objects, with none left to validate on")
     else:
         print(f"{out}: best validation accuracy {best.validation:.3f}, at iteration {best.iteration}")
     for first, second, often in best.confused[:5]:

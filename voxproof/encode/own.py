@@ -71,7 +71,9 @@ class OwnEncoding(Encoding, frozen=True, tag="own"):
 def as_encoding(encoding: Any) -> Encoding:
     """One of ours as it is. A user's function, object, class or `file.py:name` becomes an `OwnEncoding`."""
     target: Any = usercode.load(encoding) if isinstance(encoding, str) else encoding
-    target = target() if inspect.isclass(target) else target
+    if inspect.isclass(target):
+        with user_code(f"making {target.__name__} with no arguments"):
+            target = target()
     if type(target).__module__.startswith(f"{__package__}."):
         return target
     require(callable(target) or hasattr(target, "encode"), f"{encoding!r:.60} is neither an encoding nor a function")

@@ -43,7 +43,7 @@ def _training(record: Record) -> str:
         return (
             f"{words} These are the weights of iteration {best.iteration:,}, with {best.validation:.3f} on validation."
         )
-    return f"{words} There were too few objects to validate on, so its probabilities are not calibrated."
+    return f"{words} No objects were left to validate on, so its probabilities are not calibrated."
 
 
 def _results(stored: StoredModel) -> list[str]:

@@ -54,9 +54,8 @@ def _readme(name: str, stored: StoredModel, deploy: schema.Message) -> str:
 
 def _copy_code(stored: StoredModel, folder: Path) -> None:
     if isinstance(stored.encoding, OwnEncoding):
-        name = Path(stored.encoding.code.reference.rpartition(":")[0]).name
-        for source in filter(Path.is_file, [stored.folder / CODE_FOLDER / name]):
-            (folder / CODE_FOLDER).mkdir()
+        for source in (stored.folder / CODE_FOLDER).glob("*.py"):
+            (folder / CODE_FOLDER).mkdir(exist_ok=True)
             source.copy_into(folder / CODE_FOLDER)
 
 

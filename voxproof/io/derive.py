@@ -29,6 +29,7 @@ Make = Callable[[Path, str], Iterable[tuple[str, Mesh | Cloud | Points]]]
 """From a source and its key, each output's addition to the stem and its content. `Derivation.last` comes last."""
 
 REMEDY = "choose another destination, or pass --force to replace it"
+_FIRST = re.compile(rb"voxproof source \w+ settings \w+ first (\w+)")
 _STAMP = re.compile(rb"voxproof source (\w+) settings (\w+)")
 
 
@@ -73,6 +74,14 @@ def read_stamp(path: Path) -> tuple[str, str] | None:
     with errors_about(path), path.open("rb") as file:
         stamp = _STAMP.search(file.read(512))
     return (stamp[1].decode(), stamp[2].decode()) if stamp else None
+
+
+def first_source(path: Path) -> str | None:
+    """The hash of the file that this one was made from, through however many steps, if voxproof made it."""
+    with errors_about(path), path.open("rb") as file:
+        head = file.read(512)
+    found = _FIRST.search(head) or _STAMP.search(head)
+    return found[1].decode() if found else None
 
 
 def _stamped(content: Mesh | Cloud | Points, stamp: str) -> tuple[bytes | memoryview, ...]:
@@ -121,9 +130,11 @@ class _Job:
             last, is_outdated = self.output(self.derivation.last), self.derivation.is_outdated
             if self.is_current(last, source, settings) and not (is_outdated and is_outdated(self.source, last)):
                 return False, source
+            first = first_source(self.source)
+            stamp = f"voxproof source {source} settings {settings}" + (f" first {first}" if first else "")
             for addition, content in self.derivation.make(self.source, self.key):
                 self.is_current(self.output(addition), source, settings)
-                write_bytes(self.output(addition), *_stamped(content, f"voxproof source {source} settings {settings}"))
+                write_bytes(self.output(addition), *_stamped(content, stamp))
         except VoxproofError as error:
             return str(error)
         return True, source

@@ -34,7 +34,7 @@ def holds_data_set(path: Path) -> bool:
 
 
 def summarise(path: str | PathLike[str]) -> dict[str, Any]:
-    """What `voxproof info` prints, in the file's own coordinates.
+    """What `voxproof info` prints of the file at `path`, in the file's own coordinates.
 
     The keys are `points` (or vertices), `faces` (triangles), `min`, `max`, and the rows `dropped` for being no points.
     Where the file states them, there are also `units`, `up` (an axis, or three numbers), `floor` and `viewpoint`.

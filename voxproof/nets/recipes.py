@@ -12,7 +12,7 @@ from voxproof import usercode
 from voxproof.corrupt import augmentation, parse_corruptions
 from voxproof.encode import Grid, PointSet, Smooth, Views, Volume, VolumeViews
 from voxproof.encode.modal import MODALITIES
-from voxproof.errors import VoxproofError
+from voxproof.errors import VoxproofError, user_code
 from voxproof.feed.settings import Feed
 from voxproof.nets import fusion, resnet, sensing, solvers, volumetric
 from voxproof.nets.builder import NetBuilder
@@ -62,7 +62,9 @@ class Recipe:
         """The NetParameter, with a data layer for each phase."""
         feed = self.feed.replace(num_classes=num_classes)
         builder = NetBuilder(self.name)
-        builder.losses(self.body(builder, builder.data(feed, **self.validation), feed.outputs), feed)
+        inputs = builder.data(feed, **self.validation)
+        with user_code(f"building the net {self.name}"):
+            builder.losses(self.body(builder, inputs, feed.outputs), feed)
         return builder.net
 
     def solver(self, iterations: int | None = None) -> Message:
@@ -186,7 +188,7 @@ RECIPES = {
         _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500, **_DAMAGED),
         Recipe(
             "scan", sensing.SCAN, partial(patch_net, width=128), 20_000, sensing.SCHEDULE, 2_500,
-            sensing.SCAN_VALIDATION, "A patch net for one object from a depth sensor, from CAD models, real scans or both",
+            sensing.SCAN_VALIDATION, "A patch net for one object from a depth sensor, from CAD, real scans or both",
         ),
         parts_recipe(),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),

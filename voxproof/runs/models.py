@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -156,7 +156,13 @@ def _of_snapshot(weights: Path, net: Path, classes: Sequence[str] | None) -> Sto
     require(weights.is_file(), f"{weights}: no such file")
     name, trained, tested = _feeds(net)
     sources = trained.sources
-    corpus = Corpus.open(sources) if all(map(os.path.exists, sources.paths + sources.others)) else None
+    corpus = None
+    # Caffe ran in the folder that the net's paths start from, which is likely to be round the snapshot or the net.
+    for folder in (*weights.absolute().parents[:2], Path(), *net.absolute().parents[:3]):
+        paths, others = (tuple(str(folder / path) for path in each) for each in (sources.paths, sources.others))
+        if all(map(os.path.exists, paths + others)):
+            corpus = Corpus.open(sources := replace(sources, paths=paths, others=others))
+            break
     known = corpus.classes if corpus and len(corpus.classes) == tested.num_classes else tuple(classes or ())
     require(
         len(known) == tested.num_classes,

@@ -14,6 +14,8 @@ from voxproof.settings import Settings, require
 
 FORMAT = 2
 SEEN = "seen.txt"
+VALIDATED = "validated:"
+"""In that file, a hash is there a second time after this if its object was never trained on."""
 
 
 class Checkpoint(Settings, frozen=True):

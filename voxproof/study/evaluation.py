@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from copy import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,13 @@ import numpy as np
 
 from voxproof import usercode
 from voxproof.corrupt import Corruption, parse_corruptions
-from voxproof.feed.checks import checked
+from voxproof.feed.checks import Facts, all_hashes, checked
 from voxproof.feed.data import Corpus, Data, Location, as_paths, in_memory, parts_in
 from voxproof.feed.settings import Sources, as_corruptions
 from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
 from voxproof.inference.model import BATCH_SIZE, Model, load_model
-from voxproof.io import Dataset, packed
+from voxproof.io import Dataset, Item, packed
 from voxproof.progress import log
 from voxproof.runs.run import Run
 from voxproof.seeding import digest
@@ -75,6 +76,25 @@ def _on_suite(model: Model, files: SuiteFolder, corruptions: Sequence[Corruption
     return measure_stored(model, read, sweep, sampling).replace(data=str(files.folder.resolve()), contents=contents)
 
 
+def _once_each(corpus: Corpus, items: Sequence[Item], split: str) -> list[tuple[Item, Facts]]:
+    """Without the objects that an earlier one of several data sets has too."""
+    pairs, kept = zip(items, checked(items), strict=True), list[tuple[Item, Facts]]()
+    for each in corpus.parts + corpus.others:
+        earlier = all_hashes(facts for _, facts in kept)
+        kept += [(item, facts) for item, facts in islice(pairs, len(each.split(split))) if not facts.hashes & earlier]
+    if len(kept) < len(items):
+        log.info("%d objects are in more than one of the data sets, and are scored once", len(items) - len(kept))
+    return kept
+
+
+def _with_training_hints(sources: Sources, model: Model) -> Sources:
+    """On a run's own data, what `train` was told of its units and up still holds."""
+    own = model.stored.sources if model.stored else None
+    if own and set(map(os.path.realpath, sources.paths)) <= set(map(os.path.realpath, own.paths)):
+        return replace(sources, hints=own.hints.given(sources.hints))
+    return sources
+
+
 def _on_corpus(
     model: Model, corpus: Corpus, corruptions: Sequence[Corruption], sampling: Sampling, include_seen: bool
 ) -> Evaluation:
@@ -86,11 +106,16 @@ def _on_corpus(
         log.info("%s has no test split: scoring %d of %d files. `--split all` scores all.", where, len(items), total)
     # Whoever names the training or the validation split has asked for objects that the model has seen.
     seen = model.stored.seen() if model.stored and not include_seen and split in ("test", "all") else set()
-    fresh = [(item, facts) for item, facts in zip(items, checked(items), strict=True) if not facts.hashes & seen]
+    if model.stored and not (seen or include_seen) and split == "all":
+        log.warning("%s does not record what it was trained on, so none of that can be left out", model.name)
+    distinct = _once_each(corpus, items, split)
+    fresh = [(item, facts) for item, facts in distinct if not facts.hashes & seen]
     require(fresh, f"{model.name} was trained on all these objects: give others, or pass --include-seen")
-    if len(fresh) < len(items):
+    if len(fresh) < len(distinct):
         log.info(
-            "Leaving out %d objects that %s has seen. --include-seen keeps them.", len(items) - len(fresh), model.name
+            "Leaving out %d objects that %s has seen. --include-seen keeps them.",
+            len(distinct) - len(fresh),
+            model.name,
         )
     lacking = sorted({item.class_name for part in corpus.parts for item in part.split(split) if item.label < 0})
     contents = tuple(facts.points[:16] for item, facts in fresh if item.label >= 0)
@@ -176,6 +201,8 @@ def evaluate(
         `evaluate("robust", "clouds", parse_corruptions(occlusion=[30])).rows[1].accuracy`
     """
     sampling, sweep = Sampling(draws, seed, split, batch_size), as_corruptions(corruptions)
+    if unknown := loading.keys() - {"engine", "precision", "net", "trust_code"}:
+        raise TypeError(f"evaluate() got an unexpected keyword argument {min(unknown)!r}")
     hints = Hints(units=units, up=up, floor=floor)
     sources = Sources(as_paths(data), as_paths(other), hints=hints)
     if isinstance(model, str) and usercode.is_reference(model) and not Path(model).exists():
@@ -193,14 +220,18 @@ def evaluate(
             model, classes or _classes_of(sources, data), encoding, batched, _frame(frame, sources, data)
         )
     with opened as loaded:
+        wrong = loaded.stored and classes and tuple(classes) != loaded.classes
+        require(not wrong, f"{loaded.name} has its own classes: leave out --classes")
+        sources = _with_training_hints(sources, loaded)
         if suite := _suite(sources):
             result = _on_suite(loaded, suite, sweep, sampling)
         else:
             stratified = bool(loaded.stored and loaded.stored.stratified)
             if len(sources.paths) == 1 and (parts := parts_in(sources.paths[0], loaded.classes)):
-                # One file for each class: whoever gives those asks about new views of the very parts.
-                data, sampling, include_seen = parts, replace(sampling, split="all"), True
-                sweep = _views_of_parts(loaded) if sweep == DEFAULT_SWEEP else sweep
+                data, sampling = parts, replace(sampling, split="all")
+                if getattr(loaded.encoding, "units", None) == "required":
+                    # A model of parts is there to know the very parts, so what is new to it is their views.
+                    sweep, include_seen = _views_of_parts(loaded) if sweep == DEFAULT_SWEEP else sweep, True
             corpus = Corpus.open(sources, loaded.classes, given=data, split=split, stratified=stratified)
             result = _on_corpus(loaded, corpus, sweep, sampling, include_seen)
     result = result.replace(model=name or loaded.name, hints=sources.hints.known)

@@ -18,10 +18,11 @@ from voxproof.nets import graph, schema
 from voxproof.nets.portable import plain, portable
 from voxproof.nets.pretrained import weights_file
 from voxproof.nets.schema import Message, read_prototxt
-from voxproof.runs.run import FORMAT, SEEN, Record, Run
+from voxproof.runs.run import FORMAT, SEEN, VALIDATED, Record, Run
 from voxproof.seeding import digest
 from voxproof.settings import require
 from voxproof.training.plan import Plan
+from voxproof.training.splits import trained_on
 
 
 def _net_and_solver(net: Message, solver: Message) -> dict[str, str]:
@@ -120,8 +121,11 @@ def open_run(folder: Path, plan: Plan, engine: Engine) -> Run:
     for code in plan.feed.own_code + plan.tested.own_code:
         code.keep_in(folder)
     sets = plan.corpus.parts + plan.corpus.others
-    seen = all_hashes(facts for each in sets for items in (each.train, each.validation) for facts in checked(items))
-    seen |= plan.parent.seen() if plan.parent else set()
-    seen |= plan.lessons.seen if plan.lessons else set()
-    run.add_seen(seen)
+    trained, validated = (
+        all_hashes(x for each in sets for x in checked(each.split(s))) for s in ("train", "validation")
+    )
+    inherited = (plan.parent.seen() if plan.parent else set()) | (plan.lessons.seen if plan.lessons else set())
+    trained |= trained_on(inherited)
+    seen = trained | validated | {each for each in inherited if not each.startswith(VALIDATED)}
+    run.add_seen(seen | {VALIDATED + each for each in seen - trained})
     return run

@@ -1,48 +1,68 @@
 """Which objects a run trains on, and which it validates on."""
 
+from collections import Counter
 from collections.abc import Set
 from copy import replace
-from typing import Any
+from pathlib import Path
 
 from voxproof.feed.checks import all_hashes, checked
-from voxproof.feed.data import Corpus
-from voxproof.io import Dataset
+from voxproof.feed.data import IN_MEMORY, Corpus
+from voxproof.io import Dataset, Item
 from voxproof.progress import log
+from voxproof.runs.run import VALIDATED
+from voxproof.settings import require
 
 FEW_PER_CLASS = 20
 
 
-def _is_small(dataset: Dataset) -> bool:
-    items = dataset.train + dataset.validation + (() if dataset.own_test else dataset.test)
-    return len(items) < FEW_PER_CLASS * len({item.label for item in items})
+def _held_out_by_content(dataset: Dataset) -> Dataset:
+    """Arrays have no names to choose a validation split by."""
+    held = [int(facts.points, 16) % 10 == 0 for facts in checked(dataset.train)]
+    train, validation = (tuple(x for x, out in zip(dataset.train, held, strict=True) if out == side) for side in (0, 1))
+    return replace(dataset, train=train, validation=validation)
 
 
-def _trained_on_all(dataset: Dataset, test_too: bool) -> Dataset:
-    """What `index` held out goes back. A split that the data itself sets apart stays apart."""
-    held = {"validation": not dataset.own_validation, "test": test_too and not dataset.own_test}
-    taken = [item for split, wanted in held.items() if wanted for item in dataset.split(split)]
-    if taken:
-        log.info(
-            "%s has under %d objects a class, so %d are trained on and not held out",
-            dataset.root,
-            FEW_PER_CLASS,
-            len(taken),
-        )
-    emptied: dict[str, Any] = {split: () for split, wanted in held.items() if wanted}
-    return replace(dataset, train=tuple(sorted((*dataset.train, *taken), key=lambda item: item.key)), **emptied)
+def _small_classes_whole(dataset: Dataset, test_too: bool) -> Dataset:
+    """What `index` held out of a small class goes back. A split that the data itself sets apart stays apart."""
+    counts = Counter(x.label for x in dataset.train + dataset.validation + (() if dataset.own_test else dataset.test))
+    held: tuple[Item, ...] = () if dataset.own_validation else dataset.validation
+    held += dataset.test if test_too and not dataset.own_test else ()
+    # A group stays in one split, so it goes back only if all its classes are small.
+    staying = {item.group for item in held if item.group and counts[item.label] >= FEW_PER_CLASS}
+    if not (taken := {item for item in held if counts[item.label] < FEW_PER_CLASS and item.group not in staying}):
+        return dataset
+    log.info("%s: training on %d more objects, of classes with under %d", dataset.root, len(taken), FEW_PER_CLASS)
+    validation, test = (tuple(x for x in items if x not in taken) for items in (dataset.validation, dataset.test))
+    train = tuple(sorted((*dataset.train, *taken), key=lambda item: item.key))
+    return replace(dataset, train=train, validation=validation, test=test)
+
+
+def trained_on(seen: Set[str]) -> set[str]:
+    """Of a model's `seen` hashes, those of the objects that it did not merely validate on."""
+    return {each for each in seen if not each.startswith(VALIDATED) and VALIDATED + each not in seen}
 
 
 def arranged(corpus: Corpus, parent_saw: Set[str], adapting: bool) -> Corpus:
-    """A small set is trained on whole, and no validation object is a copy of one that the net has trained on.
+    """A small class is trained on whole, and no validation object is a copy of one that the net has trained on.
 
     Args:
-        parent_saw: The hashes of the objects that the starting weights were trained on.
+        parent_saw: The hashes of the objects that the starting weights have seen.
         adapting: Whether a small set is there to adapt a model, or to add to other data. Otherwise it keeps its
             held-out test split, so that there is something to score the run on.
     """
-    sets = [_trained_on_all(each, adapting) if _is_small(each) else each for each in corpus.parts + corpus.others]
-    trained = all_hashes(facts for each in sets for facts in checked(each.train)) | parent_saw
+    sets = [_held_out_by_content(x) if x.root == Path(IN_MEMORY) else x for x in corpus.parts + corpus.others]
+    sets = [_small_classes_whole(each, adapting) for each in sets]
+    parts = len(corpus.parts)
+    labelled = all_hashes(facts for each in sets[:parts] for facts in checked(each.train))
+    for each in sets[parts:]:
+        both = [
+            item.path for item, facts in zip(each.train, checked(each.train), strict=True) if facts.hashes & labelled
+        ]
+        require(not both, f"{next(iter(both), '')} is in --other, and also among the labelled objects")
+    trained = (
+        labelled | all_hashes(facts for each in sets[parts:] for facts in checked(each.train)) | trained_on(parent_saw)
+    )
     for number, each in enumerate(sets):
         pairs = zip(each.validation, checked(each.validation), strict=True)
         sets[number] = replace(each, validation=tuple(item for item, facts in pairs if not facts.hashes & trained))
-    return Corpus(tuple(sets[: len(corpus.parts)]), tuple(sets[len(corpus.parts) :]))
+    return Corpus(tuple(sets[:parts]), tuple(sets[parts:]))
