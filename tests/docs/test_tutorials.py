@@ -43,7 +43,7 @@ def follow(name, folder):
 
 def test_table(tmp_path):
     assert "| chair | ours |" in follow("table", tmp_path)
-    assert (tmp_path / "grid.png").exists()
+    assert (tmp_path / "runs/grid.png").exists()
     assert "num_output: 256" in (tmp_path / "runs/narrow/net.prototxt").read_text()
     assert "ip1" in (tmp_path / "runs/compared.html").read_text("utf-8")
 
