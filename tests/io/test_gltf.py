@@ -147,3 +147,17 @@ def test_faults_are_named(refusal):
     looped = Model()
     looped.node["children"] = [0]
     assert "two parents" in refusal("a.glb", looped.glb())
+
+
+@pytest.mark.parametrize("listed_in", ["extensionsRequired", "extensionsUsed"])
+@pytest.mark.parametrize("extension", ["KHR_draco_mesh_compression", "EXT_meshopt_compression"])
+def test_compression_is_named_and_its_bytes_are_never_taken_for_vertices(refusal, extension, listed_in):
+    model = Model()
+    model.tree[listed_in] = [extension]
+    if "draco" in extension:
+        del model.tree["accessors"][0]["bufferView"]
+    else:
+        model.tree["bufferViews"][0]["buffer"] = 1
+    tree = json.loads(model.gltf())
+    tree["buffers"].append({"byteLength": len(model.buffer)})
+    assert f"compressed with {extension}" in refusal("a.gltf", json.dumps(tree))

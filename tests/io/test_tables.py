@@ -18,6 +18,9 @@ READABLE = {
     "leica.pts": "5\n" + rows("{x} {y} {z} -9 1 2 3", POINTS[:5]) + "7\n" + rows("{x} {y} {z} -9 1 2 3", POINTS[5:]),
     "cloudcompare.asc": "//X Y Z Scalar field\n12\n" + rows("{x} {y} {z} 0.5"),
     "numbered.csv": rows("{n},{x},{y},{z}"),
+    "numbered with trailing commas.csv": rows("{n},{x},{y},{z},"),
+    "named with trailing commas.csv": rows("P{n},{x},{y},{z},"),
+    "shuffled with trailing commas.csv": rows("{id},{x},{y},{z},,"),
     "numbered by numpy.txt": rows("{n:.18e} {x} {y} {z} 0.5"),
     "shuffled numbers.csv": rows("{id},{x},{y},{z}"),
     "named.csv": rows("P{n},{x},{y},{z},tree"),
@@ -71,6 +74,12 @@ def test_a_missing_value_drops_its_point_even_on_the_first_line(load, heading, g
     assert cloud.dropped == 2
 
 
+def test_a_gap_in_the_first_row_does_not_turn_row_numbers_into_x(load):
+    cloud = load("a.csv", "0,0.5,0.5,\n" + rows("{n},{x},{y},{z}"))
+    np.testing.assert_array_equal(cloud.points, POINTS.astype(np.float32))
+    assert cloud.dropped == 1
+
+
 def test_whole_coordinates_are_not_taken_for_row_numbers(load):
     lattice = np.array([(x, y, x * y % 5) for y in range(1, 4) for x in range(12)])
     np.testing.assert_array_equal(load("a.xyz", rows("{x} {y} {z} 0.5", lattice)).points, lattice)
@@ -85,6 +94,9 @@ REFUSED = [
     ("txt", IN_DEGREES, "seem to be in degrees"),
     ("csv", "x (m),y (m),z (mm)\n" + CSV, "the same units"),
     ("csv", rows("3,{x},{y},{z}"), "column 1 holds only whole numbers"),
+    ("csv", rows("{n},{x},{y},"), "column 4 does not hold plain numbers"),
+    ("csv", rows('{id},{x},{y},"1,056.5"'), "column 4 does not hold plain numbers"),
+    ("csv", "0,0.5,0.5,about 1\n" + rows("{n},{x},{y},{z}"), "line 1: expected numbers"),
     ("txt", rows("({x}),{y},{z},0,0,1"), "line 1: expected numbers"),
     ("pts", "13\n" + PLAIN, "claims 13 points, but the file holds 12"),
     ("asc", "ncols 3\nnrows 12\n" + PLAIN, "raster"),

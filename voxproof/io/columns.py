@@ -70,7 +70,7 @@ def stated_units(cells: list[str]) -> str | None:
 
 
 def counts_rows(table: np.ndarray) -> bool:
-    """Whether the first of (N, 4) columns numbers the rows: 1, 2, 3, or distinct whole numbers before fractions."""
+    """Whether the first column numbers the rows: 1, 2, 3, or distinct whole numbers before fractions."""
     table = table[np.isfinite(table).all(axis=1)]
     numbers = table[:, 0]
     if len(table) < 3 or (numbers % 1).any() or len(set(numbers.tolist())) < len(numbers):

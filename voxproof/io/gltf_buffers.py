@@ -31,9 +31,16 @@ class Document:
             end = _GLB_HEADER.size + json_bytes
             content, self._binary = content[_GLB_HEADER.size : end], memoryview(content)[end + 8 :]
         self.tree: dict[str, Any] = json.loads(content)
-        for extension in self.tree.get("extensionsRequired", ()):
+        self._refuse_compression("extensionsRequired")
+
+    def _refuse_compression(self, listed_in: str) -> None:
+        """A file that only uses compression should hold plain data too, but not every exporter's does."""
+        for extension in self.tree.get(listed_in, ()):
             if extension.endswith("_compression"):
-                raise VoxproofError(f"{extension} is not supported; export the model without compression")
+                raise VoxproofError(
+                    f"its meshes are compressed with {extension}, which voxproof cannot read; "
+                    "export the model again without compression, as Blender does by default"
+                )
 
     @classmethod
     def outline(cls, path: Path) -> Document:
@@ -66,6 +73,7 @@ class Document:
             limits.check_limit(count, limits.MAX_IMPLIED_VALUES, "values that are not stored")
             values = np.zeros((count, width), dtype)
         else:
+            self._refuse_compression("extensionsUsed")
             raise VoxproofError(f"accessor {number} has no data")
         if sparse:
             rows = self._values(sparse["indices"], _COMPONENTS[sparse["indices"]["componentType"]], sparse["count"], 1)
@@ -84,6 +92,9 @@ class Document:
         if number not in self._buffers:
             uri = self.entry("buffers", number).get("uri")
             if uri is None:
+                if number:  # Only the first buffer can be the binary part of a .glb.
+                    self._refuse_compression("extensionsUsed")
+                    raise VoxproofError(f"buffer {number} has no data")
                 self._buffers[number] = self._binary
             elif uri.startswith("data:"):
                 self._buffers[number] = base64.b64decode(uri.partition(",")[2])

@@ -164,7 +164,7 @@ def _by_header(lines: list[str], layout: _Layout) -> _Layout | None:
 def _by_content(lines: list[str], layout: _Layout) -> list[int]:
     """The first three columns that hold neither names nor the rows' numbers."""
     row = _cells(lines[layout.first], layout.delimiter)
-    if _kinds(row).startswith("NNN") and (not _kinds(row).startswith("NNNN") or _number(row[0]) % 1 > 0):
+    if _kinds(row).startswith("NNN") and _number(row[0]) % 1 > 0:
         return [0, 1, 2]
     rows = [_cells(line, layout.delimiter) for line in lines[layout.first :] if not _COMMENT.match(line)]
     # Go by most rows, since any one may have a gap or a fault.
@@ -173,13 +173,19 @@ def _by_content(lines: list[str], layout: _Layout) -> list[int]:
     # A column with a decimal in it holds no names. If some of its cells are damaged, loading it will say so.
     if early := [column for cells in rows for column, cell in enumerate(cells[:start]) if _DECIMAL.fullmatch(cell)]:
         start = end = min(early)
+    cut = [cells[start:end] for cells in rows if _kinds(cells[start:end]) == "N" * (end - start)]
+    table = np.array([list(map(_number, cells)) for cells in cut])
     if end - start > 3:
-        cut = [cells[start:end] for cells in rows if _kinds(cells[start:end]) == "N" * (end - start)]
-        table = np.array([list(map(_number, cells)) for cells in cut])
         if columns.counts_rows(table[:, :4]):
             start += 1
         elif len(table) >= 10 and _leads_with_labels(table):
             raise VoxproofError(f"column {start + 1} holds only whole numbers, and may not be x; {_NAME_THEM}")
+    elif end - start == 3 and len(table) >= 10 and max(map(len, rows)) > end and columns.counts_rows(table):
+        # The third coordinate is then empty, or written as no number is, such as 1,056.0.
+        raise VoxproofError(
+            f"column {start + 1} seems to count the rows, but column {end + 1} does not hold plain numbers; "
+            f"correct that, or {_NAME_THEM}"
+        )
     return [start, start + 1, start + 2]
 
 
