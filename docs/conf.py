@@ -53,7 +53,7 @@ def _help(*command: str) -> str:
 
 def _commands() -> str:
     overview = _help()
-    names = re.findall(r"^ +([a-z][\w-]*)  ", overview.partition("Commands:")[2], re.MULTILINE)
+    names = re.findall(r"^  ([a-z][\w-]*)  ", overview, re.MULTILINE)
     if not names:
         raise ValueError(f"no commands were found in:\n{overview}")
     return "\n\n".join([f"```\n{overview}```", *(f"## {name}\n\n```\n{_help(name)}```" for name in sorted(names))])

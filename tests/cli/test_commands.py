@@ -1,10 +1,12 @@
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from voxproof.cli import app
 from voxproof.demo import run as demo
 from voxproof.demo.furniture import box, write_furniture
 from voxproof.io import write_mesh
@@ -72,3 +74,38 @@ def test_the_demo_prints_a_table_and_leaves_a_plot_and_the_link(caffe, cli, tmp_
     assert status == 0 and "synthetic" in out and "occlusion" in out.lower()
     assert next(tmp_path.glob("runs/demo-synthetic-caffe-*/robustness.png")).read_bytes().startswith(b"\x89PNG")
     assert len(list((tmp_path / "data/clouds/").glob("*/*/*.pcd"))) == 30
+
+
+def test_an_empty_split_says_how_to_get_one(cli, tmp_path):
+    for name in ("a", "b"):
+        write_mesh(tmp_path / f"data/{name}/only.off", box((0, 1), (0, 2), (0, 3)))
+    status, _, errors = cli("voxelize", tmp_path / "data", tmp_path / "grids.h5", "--split", "validation")
+    assert status == 1 and "no object in the validation split" in errors and "<class>/val" in errors
+    assert [path.name for path in tmp_path.iterdir()] == ["data"]
+
+
+def test_evaluate_replaces_only_its_own_results_of_the_same_model_and_data(cli, clouds, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code, result, table = (tmp_path / name for name in ("mine.py", "mine.json", "mine.csv"))
+    code.write_text("bed = lambda points: 'bed'\nsofa = lambda points: 'sofa'\n")
+
+    def benchmark(function, *options, data=clouds):
+        return cli("benchmark", f"mine.py:{function}", "--data", data, "--out", result, "--csv", table, *options)
+
+    assert benchmark("bed", "--clean").status == 0
+    assert benchmark("bed", "--occlusion", 10, "--draws", 1).status == 0
+    assert len(json.loads(kept := result.read_text())["rows"]) == 2
+    assert "choose another --out" in benchmark("sofa", "--clean").err
+    assert "choose another --out" in benchmark("bed", "--clean", data=clouds / "bed").err
+    assert "choose another --out" in benchmark("bed", "--clean", "--split", "all").err
+    table.write_text(noted := table.read_text() + "look at this one\n")
+    assert "choose another --csv" in benchmark("bed", "--clean").err
+    assert (result.read_text(), table.read_text()) == (kept, noted)
+
+
+def test_help_gives_each_command_its_whole_summary_and_starts_with_the_main_ones(cli):
+    text = cli("--help").out
+    listed = re.findall(r"^  ([a-z][\w-]+)  +(.+)$", text, re.MULTILINE)
+    assert [name for name, _ in listed[:3]] == ["train", "evaluate", "report"]
+    shown = {name: each for name, each in app.commands.items() if not each.hidden}
+    assert dict(listed) == {name: each.help.splitlines()[0] for name, each in shown.items()}

@@ -127,6 +127,8 @@ def test_fine_tuning_takes_over_the_weights_the_classes_in_common_and_what_was_s
     assert voxproof.evaluate(child, first, [], split="all").objects == tuple(
         x.name for x in index(first).test if x.label
     )
+    with pytest.raises(VoxproofError, match=r"so none can test it.*<class>/test"):
+        voxproof.evaluate(child, few, [])
     with pytest.raises(VoxproofError, match="train the recipe or solver that made it"):
         voxproof.train(voxproof.recipe("robust").shrunk(), few, tmp_path / "other", start_from=parent)
 

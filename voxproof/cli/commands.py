@@ -82,10 +82,20 @@ def _parameter(given: inspect.Parameter) -> click.Parameter:
 
 
 class Application(click.Group):
-    """Lists its commands in the order in which they were declared."""
+    """Lists its commands under the headings of `sections`, each with the first line of its help."""
+
+    def __init__(self, *args: Any, sections: dict[str, list[str]], **fields: Any) -> None:
+        super().__init__(*args, **fields)
+        self.sections = sections
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return [name for names in self.sections.values() for name in names]
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, names in self.sections.items():
+            with formatter.section(heading):
+                formatter.write_dl([(x.ljust(width), (self.commands[x].help or "").split("\n")[0]) for x in names])
 
     def command[Function: Callable[..., None]](  # type: ignore[override]
         self, name: str | None = None, *, help: str | None = None, hidden: bool = False

@@ -26,7 +26,16 @@ def _print_version(_context: click.Context, _parameter: click.Parameter, wanted:
         raise Exit
 
 
-@click.group(cls=Application)
+_SECTIONS = {
+    "Train and measure": ["train", "evaluate", "report", "benchmark", "recipes"],
+    "Use a model": ["classify", "detect", "export"],
+    "Look at data": ["info", "show", "audit"],
+    "Make data": ["convert", "corrupt", "resize", "voxelize", "fetch", "modelnet-c", "modelnet40-c"],
+    "Set up and try out": ["setup", "doctor", "demo", "experiment", "cache"],
+}
+
+
+@click.group(cls=Application, sections=_SECTIONS)
 @click.option("--version", is_flag=True, expose_value=False, callback=_print_version, help="Print the version.")
 @click.option("--quiet", "-q", is_flag=True, help="Show no progress.")
 def app(quiet: bool) -> None:

@@ -41,7 +41,7 @@ def detect(
     trust_code: common.TrustCode = False,
     as_json: common.Json = False,
 ) -> None:
-    """Find the objects in each frame, and say what and where they are."""
+    """Find the objects in depth frames, and name and box them."""
     from voxproof.inference.detect import Detector
     from voxproof.inference.model import load_model
     from voxproof.segment.files import FrameReader

@@ -37,7 +37,10 @@ def info(
     up: Annotated[str | None, Option(metavar="AXIS|X,Y,Z", help="What points up in a data set's files.")] = None,
     as_json: common.Json = False,
 ) -> None:
-    """Describe a file, a data set with its copies and bad files, a run or a model."""
+    """Describe a file, a data set, a run or a model.
+
+    For a data set, that includes its copies and its bad files.
+    """
     summary = _summary(path, units, up)
     if as_json:
         print_json(summary)

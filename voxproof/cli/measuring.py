@@ -52,7 +52,7 @@ def _present(result: Evaluation, as_json: bool) -> None:
         print(*_unknowns(result), *(f"\n{suite.describe(figures)}" for suite, figures in scored), sep="\n")
 
 
-@app.command("benchmark", help="Evaluate your own model, given as a Python function or a PyTorch module.")
+@app.command("benchmark", help="Evaluate your own Python function or PyTorch module.")
 @app.command()
 def evaluate(
     model: Annotated[str, Argument(help=_MODEL_HELP)],
@@ -90,10 +90,8 @@ def evaluate(
     precision: common.Precision = "auto",
     batch_size: Annotated[int, Option(min=1, help="Objects scored at once.")] = 64,
     name: common.Name = None,
-    out: Annotated[
-        Path | None, Option(metavar="JSON", help="Keep the whole result in a new file, for `report`.")
-    ] = None,
-    csv: Annotated[Path | None, Option(metavar="FILE", help="Write each object's scores to a new CSV file.")] = None,
+    out: Annotated[Path | None, Option(metavar="JSON", help="Keep the whole result in a file, for `report`.")] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write each object's scores to a CSV file.")] = None,
     as_json: common.Json = False,
 ) -> None:
     """Measure accuracy, clean and under occlusion and noise.
@@ -101,14 +99,20 @@ def evaluate(
     With no levels given, the sweep is occlusion of 10, 20 and 30 %, and noise of 0.5, 1, 2 and 5 % of the size.
     `--corruption all` runs every kind.
     """
+    from voxproof.io.receipts import leave_receipt, may_replace
+    from voxproof.seeding import digest
     from voxproof.study.evaluation import evaluate
     from voxproof.study.suites import MODELNET40_C, MODELNET_C
 
     if out and csv and out.absolute() == csv.absolute():
         raise VoxproofError("--out and --csv must be different files")
+    # A shipped model's name or a function's is resolved too, which only has to give the same text each time.
+    source = digest(*(str(Path(each).resolve()) for each in (model, *data, *(other or ()))), split)
     for option, path in (("--out", out), ("--csv", csv)):
-        if path and path.exists():
-            raise VoxproofError(f"{path} exists: choose another {option}")
+        if path and not may_replace(path, source):
+            raise VoxproofError(
+                f"{path} exists, and has been edited or is not of this model, data and split: choose another {option}"
+            )
     with common.printing_aside():
         given = common.corruptions(occlusion, noise, noise_axis, corruption)
         for suite, wanted in ((MODELNET_C, modelnet_c), (MODELNET40_C, modelnet40_c)):
@@ -136,10 +140,10 @@ def evaluate(
             net=net,
             trust_code=trust_code,
         )
-    if out:
-        result.save(out)
-    if csv:
-        result.to_csv(csv)
+    for path, write in ((out, result.save), (csv, result.to_csv)):
+        if path:
+            write(path)
+            leave_receipt(path, source)
     _present(result, as_json)
 
 

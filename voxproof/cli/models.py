@@ -36,7 +36,7 @@ def classify(
     engine: common.Engine = None,
     as_json: common.Json = False,
 ) -> None:
-    """Say what each object is, or that it is none of the model's classes."""
+    """Say what each object is, or that it is unknown."""
     import sys
     from dataclasses import asdict
 

@@ -64,7 +64,7 @@ def report(
     ] = None,
     paper_width: Annotated[float, Option(metavar="INCHES", help="The width of those figures.")] = 3.3,
 ) -> None:
-    """Write one self-contained HTML page about models, and compare them."""
+    """Describe and compare models on one HTML page."""
     from voxproof.report.page import write_report
 
     with common.printing_aside():

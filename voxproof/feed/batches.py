@@ -22,6 +22,7 @@ from voxproof.geometry.bounds import longest_side
 from voxproof.geometry.cloud import Cloud
 from voxproof.geometry.voxel_filter import voxel_filter
 from voxproof.io import Item
+from voxproof.io.dataset import empty_split
 from voxproof.parallel import cores, run_jobs
 from voxproof.scan.loading import load_cloud
 from voxproof.seeding import generator
@@ -73,7 +74,7 @@ class BatchSource:
         # Caffe would train on a label past the last score without a word.
         require(found == feed.num_classes, f"{feed.sources} has {found} classes, but num_classes is {feed.num_classes}")
         sets = [each.split(feed.split) for each in corpus.parts + corpus.others]
-        require(any(sets), f"{feed.sources} has no object in the {feed.split} split")
+        require(any(sets), empty_split(feed.sources, feed.split))
         self.feed, self._entries, weights = feed, [], []
         for items, share in zip(sets, _shares(feed, list(map(len, sets)), len(corpus.parts)), strict=True):
             scans = bool(items and feed.scan_augment and holds_single_views(items))

@@ -13,6 +13,7 @@ from voxproof.feed.settings import Sources, as_corruptions
 from voxproof.feed.tensors import clean_tensors, encode_item
 from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
+from voxproof.io.dataset import empty_split
 from voxproof.scan.loading import load_cloud
 from voxproof.settings import require
 
@@ -60,7 +61,7 @@ class TorchDataset(torch.utils.data.Dataset):
         corpus = Corpus.open(sources, classes, given=data, split=split)
         self.classes = corpus.classes
         self.items = [item for item in corpus.split(split) if item.label >= 0]
-        require(self.items, f"{sources} has no object in the {split} split")
+        require(self.items, empty_split(sources, split))
         self.encoding = as_encoding(encoding or Grid())
         self.augment = augmentation(**augment) if isinstance(augment, Mapping) else as_corruptions(augment)
         self._varies = bool(self.augment) or (split == "train" and self.encoding.random)

@@ -70,6 +70,18 @@ class Dataset:
         return getattr(self, name)
 
 
+def empty_split(source: object, split: str) -> str:
+    """The error for a split with no object, as a held-out split of a small set can be."""
+    fault = f"{source} has no object in the {split} split"
+    if split not in ("validation", "test"):
+        return fault
+    folder = "val" if split == "validation" else split
+    return (
+        f"{fault}, as can happen in a small set: add objects, put some in <class>/{folder} folders "
+        "and the rest in <class>/train, or ask for the split `all`"
+    )
+
+
 def index(
     source: str | os.PathLike[str],
     classes: Sequence[str] | None = None,

@@ -34,6 +34,10 @@ from voxproof.study.suites import SuiteFolder
 DEFAULT_OCCLUSION = (10, 20, 30)
 DEFAULT_NOISE = ("0.5%", "1%", "2%", "5%")
 DEFAULT_SWEEP = tuple(parse_corruptions(DEFAULT_OCCLUSION, DEFAULT_NOISE))
+_HOW_TO_TEST = (
+    "Give new objects with `--data DIR --split all`, or train again with some in <class>/test folders and the rest in "
+    "<class>/train. `voxproof audit` gives a small set's cross-validated accuracy. --include-seen scores them anyway."
+)
 
 
 def _suite(sources: Sources) -> SuiteFolder | None:
@@ -110,7 +114,7 @@ def _on_corpus(
         log.warning("%s does not record what it was trained on, so none of that can be left out", model.name)
     distinct = _once_each(corpus, items, split)
     fresh = [(item, facts) for item, facts in distinct if not facts.hashes & seen]
-    require(fresh, f"{model.name} was trained on all these objects: give others, or pass --include-seen")
+    require(fresh, f"{model.name} was trained on all these objects, so none can test it. {_HOW_TO_TEST}")
     if len(fresh) < len(distinct):
         log.info(
             "Leaving out %d objects that %s has seen. --include-seen keeps them.",

@@ -16,6 +16,7 @@ from voxproof.corrupt.modelnet40_c import clean_cloud
 from voxproof.corrupt.modelnet_c import standard_cloud
 from voxproof.io import Item, Points, index, packed
 from voxproof.io.atomic import atomic
+from voxproof.io.dataset import empty_split
 from voxproof.parallel import run_jobs
 from voxproof.progress import track
 from voxproof.scan.loading import load_cloud
@@ -55,7 +56,7 @@ class Suite:
     def write(self, data: str | os.PathLike[str], out: str | os.PathLike[str], seed: int = 0) -> None:
         """Write a data set's test split in the released layout and PointNet's frame: the sweep's first draws."""
         dataset, out = index(data), Path(out)
-        require(dataset.test, f"{data} has no object in the test split")
+        require(dataset.test, empty_split(data, "test"))
         require(not out.exists(), f"{out} exists: choose another destination")
         sweep, labels = possible(self.sweep, dataset.test), np.array([[item.label] for item in dataset.test])
 

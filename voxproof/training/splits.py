@@ -33,6 +33,8 @@ def _small_classes_whole(dataset: Dataset, test_too: bool) -> Dataset:
         return dataset
     log.info("%s: training on %d more objects, of classes with under %d", dataset.root, len(taken), FEW_PER_CLASS)
     validation, test = (tuple(x for x in items if x not in taken) for items in (dataset.validation, dataset.test))
+    if dataset.test and not test:
+        log.info("None is left for `evaluate`. To keep some apart, sort them into <class>/train and <class>/test.")
     train = tuple(sorted((*dataset.train, *taken), key=lambda item: item.key))
     return replace(dataset, train=train, validation=validation, test=test)
 

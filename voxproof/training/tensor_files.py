@@ -16,6 +16,7 @@ from voxproof.feed.checks import survey
 from voxproof.feed.tensors import clean_tensors
 from voxproof.io import SUFFIXES, Dataset, Item, find_files, index
 from voxproof.io.atomic import atomic
+from voxproof.io.dataset import empty_split
 from voxproof.io.derive import Outcome
 from voxproof.io.hdf5 import create_hdf5
 from voxproof.parallel import run_jobs
@@ -160,6 +161,7 @@ def voxelize_files(
             np.save(reserve(destination), grid.encode(load_points(source))[0])
             return Outcome(made=1)
         for path, items in _groups(dataset, destination, split).items():
+            require(items, empty_split(source, split or "train"))
             faults = {item: facts.fault for item, facts in zip(items, survey(items), strict=True) if facts.fault}
             for fault in faults.values():
                 log.error(fault)
