@@ -15,12 +15,12 @@ from voxproof.inference.export import export
 from voxproof.io.lock import own_folder
 from voxproof.nets import graph
 from voxproof.nets.recipes import recipe
+from voxproof.nets.shapes import count_parameters
 from voxproof.nets.weights import read_weights
 from voxproof.report import choosing
 from voxproof.report.choosing import Request
 from voxproof.report.entries import open_entries
 from voxproof.report.pooling import pool
-from voxproof.report.variants import count_parameters
 from voxproof.runs.run import Run
 from voxproof.study.evaluation import evaluate, stored_evaluations
 from voxproof.study.suites import MODELNET_C

@@ -10,6 +10,7 @@ from voxproof.encode import Grid
 from voxproof.feed.checks import Facts
 from voxproof.geometry.cloud import Cloud
 from voxproof.io import write_cloud
+from voxproof.nets.weights import read_weights
 from voxproof.runs.run import Run
 from voxproof.study.copies import linked, near_copies, outline, overlaps
 
@@ -98,3 +99,18 @@ def test_runs_exports_and_shipped_models(cli, clouds, tmp_path):
     Run(tmp_path / "live", run.record.replace(checks=(), chosen=None)).commit()
     assert "not finished: 0 of 6" in cli("info", tmp_path / "live").out
     assert "no such file, folder or shipped model" in cli("info", "scna").err
+
+
+def test_results_on_two_lists_of_one_folder_stay_apart_and_parameters_are_counted_alike(cli, clouds, tmp_path):
+    run = voxproof.train(small_solver(tmp_path / "net"), clouds, tmp_path / "run", iterations=1)
+    files = sorted(clouds.glob("*/test/*.pcd"))
+    for name, listed in (("lab.csv", files[:4]), ("field.csv", files[4:])):
+        (tmp_path / name).write_text("file,label,split\n" + "".join(f"{x},{x.parts[-3]},test\n" for x in listed))
+        voxproof.evaluate(run, tmp_path / name, [])
+    found = voxproof.summarise_model(run)
+    expected = {(str(tmp_path / "lab.csv"), 4), (str(tmp_path / "field.csv"), 6)}
+    assert {(each["data"], each["n"]) for each in found["evaluations"]} == expected
+    card = (voxproof.export(run, tmp_path / "export") / "card.md").read_text()
+    assert "| lab.csv, test | clean | 4 |" in card and "| field.csv, test | clean | 6 |" in card
+    stored = sum(blob.size for blobs in read_weights(run.weights).values() for blob in blobs)
+    assert found["parameters"] == stored and f"{stored:,} parameters" in card

@@ -52,8 +52,9 @@ voxproof.cli.main()
     stopped = subprocess.run(
         [sys.executable, "-c", code, *arguments], capture_output=True, text=True, start_new_session=True
     )
-    assert stopped.returncode == (130 if stop == "SIGINT" else -signal.SIGTERM)
-    assert "saved at iteration 7. The same command carries on" in stopped.stderr and "Traceback" not in stopped.stderr
+    assert stopped.returncode == 128 + getattr(signal, stop)
+    assert stopped.stderr.endswith("saved at iteration 7. The same command carries on from there.\n")
+    assert "Traceback" not in stopped.stderr
     resumed = voxproof.train(solver, clouds, tmp_path / "run")
     assert np.array_equal(last_weights(resumed), last_weights(expected))
     assert [check.loss for check in resumed.record.checks] == [check.loss for check in expected.record.checks]

@@ -107,7 +107,7 @@ def evaluate(
     if out and csv and out.absolute() == csv.absolute():
         raise VoxproofError("--out and --csv must be different files")
     # A shipped model's name or a function's is resolved too, which only has to give the same text each time.
-    source = digest(*(str(Path(each).resolve()) for each in (model, *data, *(other or ()))), split)
+    source = digest(*(str(each.resolve()) for each in (Path(model), *data, *(other or ()))), split)
     for option, path in (("--out", out), ("--csv", csv)):
         if path and not may_replace(path, source):
             raise VoxproofError(

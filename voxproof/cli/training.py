@@ -10,6 +10,9 @@ from voxproof.cli.commands import Argument, Option
 from voxproof.cli.common import app, listed
 from voxproof.errors import VoxproofError
 
+_NEAR_CHANCE = 0.35
+"""Two classes that look the same are taken for each other half of the time."""
+
 
 @app.command()
 def recipes(
@@ -128,6 +131,7 @@ def train(
     if (best := run.record.best).validation is None:
         print(f"{out}: trained on {run.record.objects['train']} objects, with none left to validate on")
     else:
-        print(f"{out}: best validation accuracy {best.validation:.3f}, at iteration {best.iteration}")
+        print(f"{out}: keeps iteration {best.iteration}, with a validation accuracy of {best.validation:.3f}")
     for first, second, often in best.confused[:5]:
-        print(f"It cannot tell {first} from {second}: one is taken for the other in {often:.0%} of their cases.")
+        verdict = f"cannot tell {first} from {second}" if often >= _NEAR_CHANCE else f"confuses {first} and {second}"
+        print(f"It {verdict}: one is taken for the other in {often:.0%} of their validation cases.")

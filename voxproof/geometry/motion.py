@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from voxproof.geometry.cloud import Points
-from voxproof.geometry.up import quaternion_matrix, turn_to_z
+from voxproof.geometry.up import quaternion_matrix
 from voxproof.jit import kernel, numpy_first
 
 
@@ -44,10 +44,6 @@ def _transform(points: Points, matrix: np.ndarray, centre: np.ndarray, destinati
 def transform(points: Points, matrix: np.ndarray, centre: np.ndarray, destination: ArrayLike = (0, 0, 0)) -> Points:
     """`matrix` applied to each point's offset from `centre`, plus `destination`, in the points' own precision."""
     return _transform(points, np.ascontiguousarray(matrix), centre, np.asarray(destination, points.dtype))
-
-
-def to_z_up(points: Points, up: str) -> Points:
-    return points if up == "z" else transform(points, turn_to_z(up), np.zeros(3))
 
 
 def subsample(points: Points, count: int, rng: np.random.Generator) -> Points:

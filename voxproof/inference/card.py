@@ -52,11 +52,12 @@ def _results(stored: StoredModel) -> list[str]:
     for path in sorted(stored.folder.glob("evaluations/[!.]*.json"), key=lambda path: path.stat().st_mtime_ns):
         found = json.loads(path.read_bytes())
         if stored.run and found["iteration"] == stored.run.chosen:
-            where = f"{_text(Path(found['data']).name)}, {found['split']}"
+            paths = tuple(found.get("paths") or [found["data"]])
+            where = f"{' and '.join(_text(Path(path).name) for path in paths)}, {found['split']}"
             for row in found["rows"]:
                 condition = _text(row["kind"]) + f" {row['level']:g}" * (row["kind"] != "clean")
                 figures = "{:.3f} | {:.3f} to {:.3f}".format(row["accuracy"], *row["ci95"])
-                rows[found["data"], where, condition] = f"| {where} | {condition} | {row['n']:,} | {figures} |"
+                rows[paths, where, condition] = f"| {where} | {condition} | {row['n']:,} | {figures} |"
     header = ["| Data | Condition | Objects | Accuracy | 95 % interval |", "|---|---|--:|--:|---|"]
     return [*header, *rows.values()] if rows else ["It had not been evaluated when it was exported."]
 
@@ -72,7 +73,7 @@ def card(name: str, stored: StoredModel, deploy: Message) -> str:
         "Data": [_data(stored)],
         "Training": [
             *([_training(stored.run.record)] if stored.run else []),
-            f"The net has {shapes.count_weights(deploy):,} weights, and is fed `{stored.encoding!r}`.",
+            f"The net has {shapes.count_parameters(deploy):,} parameters, and is fed `{stored.encoding!r}`.",
         ],
         "Results": _results(stored),
         "Version": [f"Exported by voxproof {__version__}. The weights' SHA-256 began with `{stored.identity()}`."],

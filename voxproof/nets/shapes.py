@@ -143,7 +143,33 @@ def trace(layer: Message, blobs: dict[str, Shape]) -> LayerShapes | None:
 
 
 def count_weights(net: Message) -> int:
-    """For one phase of a net with Input layers."""
+    """The matrices and kernels alone, as far as they can be traced, for estimates of size."""
     blobs: dict[str, Shape] = {}
     traced = [trace(layer, blobs) for layer in net.layer]
     return sum(math.prod(weight) for shapes in traced if shapes for weight in shapes.weights)
+
+
+def count_parameters(net: Message) -> int | None:
+    """The weights, biases and scales of a net with Input layers. Shared ones count once, and statistics never.
+
+    It is None if a layer's type has no rule here.
+    """
+    blobs: dict[str, Shape] = {}
+    sizes: dict[object, int] = {}
+    for position, layer in enumerate(net.layer):
+        bottoms = [blobs.get(name, ()) for name in layer.bottom]
+        if (traced := trace(layer, blobs)) is None:
+            return None
+        counts = []
+        if traced.weights:
+            param = layer.convolution_param if layer.type == "Convolution" else layer.inner_product_param
+            counts = [math.prod(traced.weights[0]), *[param.num_output] * param.bias_term]
+        elif layer.type in ("Scale", "Bias", "PReLU"):
+            param = layer.bias_param if layer.type == "Bias" else layer.scale_param
+            size = math.prod(bottoms[0][param.axis :][: param.num_axes if param.num_axes >= 0 else None])
+            counts = [size] if len(bottoms) == 1 else []
+            counts += [size if counts else math.prod(bottoms[1])] * layer.scale_param.bias_term
+        for number, count in enumerate(counts):
+            spec = layer.param[number].name if number < len(layer.param) else ""
+            sizes[spec or (position, number)] = count
+    return sum(sizes.values())

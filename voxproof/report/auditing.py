@@ -20,7 +20,7 @@ from voxproof.io.atomic import require_replaceable, write_text
 from voxproof.io.stored import checksum
 from voxproof.parallel import run_jobs
 from voxproof.progress import track
-from voxproof.report.markup import Cell, Table, printable
+from voxproof.report.markup import Cell, Table, page_templates, printable
 from voxproof.scan.loading import load_cloud
 from voxproof.settings import require
 from voxproof.study.audit import Audit, Verdict, gather, judge
@@ -73,23 +73,14 @@ def _picture(verdict: Verdict) -> str:
 
 
 def _page(result: Audit, title: str, table_hash: str) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     suspects, typical = result.suspects[:_PICTURED], {}
     named = [name for each in suspects for name in (each.label, each.suggested)]
     for name in sorted(list(dict.fromkeys(named))[:_MOST_CLASSES_PICTURED]):
         typical[name] = [x for x in reversed(result.objects) if x.label == x.suggested == name][:_TYPICAL]
     pictured = suspects + [each for examples in typical.values() for each in examples]
     pictures = track(run_jobs(_picture, pictured), "Drawing", len(pictured), "objects")
-    environment = Environment(
-        loader=PackageLoader("voxproof.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    return environment.get_template("audit.html").render(
+    template = page_templates().get_template("audit.html")
+    return template.render(
         title=title,
         result=result,
         notes=notes(result),

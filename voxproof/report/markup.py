@@ -7,7 +7,7 @@ import statistics
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from rich.cells import cell_len
 
@@ -137,3 +137,17 @@ class Table:
         top, middle, bottom = (r"\toprule", r"\midrule", r"\bottomrule") if booktabs else [r"\hline"] * 3
         lines = [rf"\begin{{tabular}}{{{columns}}}", top, header, middle, *rows, bottom, r"\end{tabular}"]
         return "\n".join(lines + ["", printable(self.note).translate(_LATEX)] * bool(self.note)) + "\n"
+
+
+def page_templates() -> Any:
+    """The Jinja environment of the HTML pages, in which users' names stay text."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    return Environment(
+        loader=PackageLoader("voxproof.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
@@ -25,7 +24,7 @@ from voxproof.report.choosing import Request
 from voxproof.report.curves import learning_of, robustness_of
 from voxproof.report.entries import Entry, open_entries
 from voxproof.report.figures import colour
-from voxproof.report.markup import printable
+from voxproof.report.markup import page_templates, printable
 from voxproof.report.objects import mistakes
 from voxproof.report.paper import COLUMN_INCHES, own_files, write_paper
 from voxproof.report.pooling import Variant, pool
@@ -79,14 +78,7 @@ def _section(variant: Variant, number: int) -> dict[str, Any]:
 
 
 def _page(variants: Sequence[Variant], notes: Sequence[str]) -> str:
-    environment = Environment(
-        loader=PackageLoader("voxproof.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
+    environment = page_templates()
     environment.filters["png"] = _png
     scored = [variant for variant in variants if variant.evaluations]
     levels, compared = comparing.by_level(scored), len(scored) > 1 or any(len(each.members) > 1 for each in scored)

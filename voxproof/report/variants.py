@@ -1,7 +1,6 @@
 """What a net is and how it was trained, as flat settings that can be compared."""
 
 import json
-import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -23,7 +22,6 @@ from voxproof.seeding import digest
 _IDLE = {"net", "random_seed", "max_iter", "display", "test_iter", "average_loss", "test_initialization"}
 _WIRING = {"name", "type", "bottom", "top", "include", "exclude", "python_param", "input_param", "reshape_param"}
 _SEEDED_LINES = re.compile(r"^\s*(param_str|random_seed|max_iter):.*\n?", re.MULTILINE)
-_PER_CHANNEL = ("Scale", "Bias", "PReLU")
 
 
 @dataclass(frozen=True)
@@ -78,29 +76,6 @@ def _layer(layer: Message) -> dict[str, str]:
     return found
 
 
-def count_parameters(net: Message) -> int | None:
-    """The weights, biases and scales of a net with Input layers. Shared ones count once, and statistics never."""
-    blobs: dict[str, shapes.Shape] = {}
-    sizes: dict[object, int] = {}
-    for position, layer in enumerate(net.layer):
-        bottoms = [blobs.get(name, ()) for name in layer.bottom]
-        if (traced := shapes.trace(layer, blobs)) is None:
-            return None
-        counts = []
-        if traced.weights:
-            param = layer.convolution_param if layer.type == "Convolution" else layer.inner_product_param
-            counts = [math.prod(traced.weights[0]), *[param.num_output] * param.bias_term]
-        elif layer.type in _PER_CHANNEL:
-            param = layer.bias_param if layer.type == "Bias" else layer.scale_param
-            size = math.prod(bottoms[0][param.axis :][: param.num_axes if param.num_axes >= 0 else None])
-            counts = [size] if len(bottoms) == 1 else []
-            counts += [size if counts else math.prod(bottoms[1])] * layer.scale_param.bias_term
-        for number, count in enumerate(counts):
-            spec = layer.param[number].name if number < len(layer.param) else ""
-            sizes[spec or (position, number)] = count
-    return sum(sizes.values())
-
-
 def _feed_settings(layer: Message, name: str) -> Iterator[tuple[str, str]]:
     feed = graph.feed_of(layer)
     nowhere = Sources(("",) * len(feed.sources.paths), (), feed.sources.shares, feed.sources.hints)
@@ -123,6 +98,6 @@ def design_of(net_path: Path, solver_path: Path | None = None) -> Design:
         settings |= dict(_flat(fields, "solver"))
     parameters = None
     with suppress(VoxproofError, ArithmeticError, LookupError, ValueError):
-        parameters = count_parameters(trained)
+        parameters = shapes.count_parameters(trained)
     layers = {layer.name: _layer(layer) for layer in trained.layer if layer.type != "Input"}
     return Design(settings, layers, parameters, digest(_SEEDED_LINES.sub("", text)))

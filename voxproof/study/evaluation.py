@@ -100,10 +100,16 @@ def _with_training_hints(sources: Sources, model: Model) -> Sources:
 
 
 def _on_corpus(
-    model: Model, corpus: Corpus, corruptions: Sequence[Corruption], sampling: Sampling, include_seen: bool
+    model: Model,
+    where: Sources,
+    corpus: Corpus,
+    corruptions: Sequence[Corruption],
+    sampling: Sampling,
+    include_seen: bool,
 ) -> Evaluation:
-    split, where = sampling.split, corpus.root
-    items = [replace(item, name=name) for item, name in zip(corpus.split(split), corpus.names(split), strict=True)]
+    # A run's name is its recipe's unless it was given one, and may then be that of a shipped model.
+    split, name = sampling.split, model.run.folder if model.run else model.name
+    items = [replace(item, name=file) for item, file in zip(corpus.split(split), corpus.names(split), strict=True)]
     require(items, f"{where} has no object in the {split} split: `--split all` scores all its objects")
     if split == "test" and not all(part.own_test for part in corpus.parts):
         total = len(corpus.split("all"))
@@ -111,24 +117,22 @@ def _on_corpus(
     # Whoever names the training or the validation split has asked for objects that the model has seen.
     seen = model.stored.seen() if model.stored and not include_seen and split in ("test", "all") else set()
     if model.stored and not (seen or include_seen) and split == "all":
-        log.warning("%s does not record what it was trained on, so none of that can be left out", model.name)
+        log.warning("%s does not record what it was trained on, so none of that can be left out", name)
     distinct = _once_each(corpus, items, split)
     fresh = [(item, facts) for item, facts in distinct if not facts.hashes & seen]
-    require(fresh, f"{model.name} was trained on all these objects, so none can test it. {_HOW_TO_TEST}")
+    require(fresh, f"{name} was trained on all these objects, so none can test it. {_HOW_TO_TEST}")
     if len(fresh) < len(distinct):
         log.info(
-            "Leaving out %d objects that %s has seen. --include-seen keeps them.",
-            len(distinct) - len(fresh),
-            model.name,
+            "Leaving out %d objects that %s has seen. --include-seen keeps them.", len(distinct) - len(fresh), name
         )
     lacking = sorted({item.class_name for part in corpus.parts for item in part.split(split) if item.label < 0})
     contents = tuple(facts.points[:16] for item, facts in fresh if item.label >= 0)
     require(contents, f"{where} has no object of the model's classes to score; those are {', '.join(model.classes)}")
     if lacking:
-        log.info("%s does not know %s, which count in no accuracy", model.name, ", ".join(lacking))
+        log.info("%s does not know %s, which count in no accuracy", name, ", ".join(lacking))
     model.require_units(all(facts.metres is not None for _, facts in fresh))
     return measure(model, [item for item, _ in fresh], corruptions, sampling).replace(
-        data=str(where), contents=contents, fingerprint=objects_digest(fresh)
+        data=str(corpus.root), contents=contents, fingerprint=objects_digest(fresh)
     )
 
 
@@ -237,7 +241,7 @@ def evaluate(
                     # A model of parts is there to know the very parts, so what is new to it is their views.
                     sweep, include_seen = _views_of_parts(loaded) if sweep == DEFAULT_SWEEP else sweep, True
             corpus = Corpus.open(sources, loaded.classes, given=data, split=split, stratified=stratified)
-            result = _on_corpus(loaded, corpus, sweep, sampling, include_seen)
+            result = _on_corpus(loaded, sources, corpus, sweep, sampling, include_seen)
     result = result.replace(model=name or loaded.name, hints=sources.hints.known)
     if not (in_memory(data) or isinstance(data, Dataset)):
         paths, others = (tuple(str(Path(path).absolute()) for path in each) for each in (sources.paths, sources.others))

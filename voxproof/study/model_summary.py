@@ -18,7 +18,7 @@ def _of_model(stored: StoredModel) -> dict[str, Any]:
     weights = unknown = None
     try:
         deploy = stored.deploy(stored.read_net())
-        weights, unknown = shapes.count_weights(deploy), graph.UNKNOWN in graph.output_names(deploy)
+        weights, unknown = shapes.count_parameters(deploy), graph.UNKNOWN in graph.output_names(deploy)
     except VoxproofError:
         if stored.exported:  # A run's net may have layers that only Caffe knows.
             raise
@@ -39,7 +39,8 @@ def _of_run(run: Run) -> dict[str, Any]:
     for each in stored_evaluations(run):
         clean = each.rows[0]
         figures = {"n": clean.n, "accuracy": clean.accuracy, "ci95": list(clean.ci95)}
-        results.setdefault((each.data, each.split), {"data": each.data, "split": each.split, **figures})
+        data = " and ".join(each.paths) or each.data
+        results.setdefault((data, each.split), {"data": data, "split": each.split, **figures})
     return {
         "kind": "run",
         "name": record.name or record.recipe,

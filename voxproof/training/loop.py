@@ -118,8 +118,9 @@ def _announce(run: Run, plan: Plan, engine: Engine) -> None:
     counts = ", ".join(f"{count} {split}" for split, count in record.objects.items())
     start = f", from iteration {record.done}" if record.done else f", from {record.parent}" * bool(record.parent)
     log.info("Training %s in %s (%s) on %s (%s)%s", plan.name, engine.name, engine.device, record.data, counts, start)
-    weights = shapes.count_weights(graph.with_inputs(plan.net, "TRAIN"))
-    log.info("The net is %s, with %s weights", plan.net_path or run.folder / "net.prototxt", f"{weights:,}")
+    count = shapes.count_parameters(graph.with_inputs(plan.net, "TRAIN"))
+    size = f", with {count:,} parameters" if count else ""
+    log.info("The net is %s%s", plan.net_path or run.folder / "net.prototxt", size)
 
 
 def run_plan(plan: Plan, folder: Path, engine: Engine, callback: Callback | None = None) -> Run:
@@ -158,6 +159,9 @@ def run_plan(plan: Plan, folder: Path, engine: Engine, callback: Callback | None
         engine.barrier()
     if not finished and leads:
         log.warning("Stopped, and saved at iteration %d. The same command carries on from there.", loop.run.record.done)
+    if stops[:1] == [signal.SIGTERM] and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        # Dying of the signal would skip Python's clean-up, which then warns of Numba's leaked semaphore.
+        raise SystemExit(128 + signal.SIGTERM)
     if stops or not finished:
         signal.raise_signal(stops[0] if stops else signal.SIGINT)
     return Run.open(folder)
