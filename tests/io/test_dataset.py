@@ -299,3 +299,9 @@ def test_text_clouds_are_objects_but_notes_lists_and_buffers_are_not(tmp_path, c
     assert index(tmp_path).keys == {"bed/scene", "bed/2", "chair/000001", "chair/chair_0001"}
     assert len(find_files(tmp_path)) == 4
     assert not caplog.messages
+
+
+def test_one_cloud_is_not_taken_for_a_damaged_list(tmp_path):
+    (tmp_path / "chair.PCD").write_bytes(b"\xff")
+    with pytest.raises(VoxproofError, match="is one object, not a data set"):
+        index(tmp_path / "chair.PCD")

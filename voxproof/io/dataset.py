@@ -8,6 +8,7 @@ from typing import Literal
 
 from voxproof.errors import VoxproofError, errors_about
 from voxproof.geometry.cloud import Cloud, Hints
+from voxproof.io.files import AMBIGUOUS_SUFFIXES, SUFFIXES
 from voxproof.io.holdout import assign_splits
 from voxproof.io.layout import Entry, tree_entries
 from voxproof.io.listing import list_entries
@@ -141,6 +142,8 @@ def _entries(source: Path, known: Collection[str], labelled: bool) -> tuple[Path
     root = source.parent if source.is_file() else source
     if standard := standard_entries(source):
         return root, *standard
+    if source.is_file() and source.suffix.lower() in set(SUFFIXES).difference(AMBIGUOUS_SUFFIXES):
+        raise VoxproofError(f"{source} is one object, not a data set: give a folder of class folders, or a list file")
     return root, list_entries(source, labelled) if source.is_file() else tree_entries(source, known, labelled), ()
 
 
