@@ -9,6 +9,7 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -50,6 +51,9 @@ static void classify(Ort::Session& session, const std::vector<std::string>& clas
 int main(int count, char** arguments) try {
     if (count < 3) throw std::runtime_error("usage: classify EXPORT [--metres X] [--floor Z] CLOUD.xyz...");
     const std::string folder = arguments[1];
+#ifndef _WIN32
+    setenv("ORT_DISABLE_TELEMETRY", "1", 0);  // ONNX Runtime reports to Microsoft by default.
+#endif
     const Ort::Env environment(ORT_LOGGING_LEVEL_ERROR);
     Ort::Session session(environment, (folder + "/points.onnx").c_str(), Ort::SessionOptions());
     std::ifstream list(folder + "/classes.txt");

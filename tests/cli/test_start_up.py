@@ -1,5 +1,6 @@
 """Short commands load nothing that takes longer than their work, and give what the compiled code gives."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from copy import replace
 
 import numpy as np
 import pytest
+from support import VOXPROOF
 
 from voxproof import VoxproofError, export, load_model, train
 from voxproof.corrupt.occlusion import _without_nearest
@@ -90,3 +92,11 @@ def test_numpy_gives_the_bytes_of_each_kernel(dtype, count, tied):
     for function, *arguments in calls:
         plain, fast = np.asarray(function.plain(*arguments)), np.asarray(function.fast(*arguments))
         assert (plain.dtype, plain.shape, plain.tobytes()) == (fast.dtype, fast.shape, fast.tobytes())
+
+
+def test_onnx_runtime_leaves_no_telemetry_identifier_in_the_home(clouds, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    command = [*VOXPROOF, "classify", index(clouds).test[0].path, "--model", "robust"]
+    done = subprocess.run(command, env=inherited | {"HOME": str(home)}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, list(home.iterdir())) == (0, "", [])

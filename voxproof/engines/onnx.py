@@ -1,6 +1,7 @@
 """ONNX Runtime, which runs exported models with neither Caffe nor PyTorch."""
 
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from voxproof.parallel import cores
 
 
 def _session(model: bytes, origin: Path, threads: int, optimise: bool = True) -> Any:
+    # Its call alone comes too late: by then it has stored a device identifier, and may have reported to Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
