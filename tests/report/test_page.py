@@ -72,8 +72,9 @@ def test_objects_of_lists_packed_files_and_several_sets_are_drawn_upright(tmp_pa
     (tmp_path / "packed" / "shape_names.txt").write_text("a\nb\n")
     write_hdf5(tmp_path / "packed" / "test.h5", {"data": clouds[..., [0, 2, 1]] * [-1, 1, 1], "label": np.arange(2)})
     listed, packed = tmp_path / "listed" / "list.csv", tmp_path / "packed"
-    for data, names in ((listed, ["b.pcd"]), ([packed, tree], ["packed/test.h5:1", "tree/b/test/0.pcd"])):
-        assert Page(saved(tmp_path / "result.json", data), out).thumbnails == dict.fromkeys(names, expected)
+    # An object that two sets share is scored once, under its name in the first.
+    for data, name in ((listed, "b.pcd"), ([packed, tree], "packed/test.h5:1"), ([tree, packed], "tree/b/test/0.pcd")):
+        assert Page(saved(tmp_path / "result.json", data), out).thumbnails == {name: expected}
     assert "arrays in memory" in Page(saved(tmp_path / "result.json", (clouds, ["a", "b"])), out).text
 
 

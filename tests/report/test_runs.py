@@ -110,7 +110,7 @@ def test_stored_results_on_parts_and_on_a_benchmarks_files_are_recognised(tmp_pa
     parts, files = tmp_path / "parts", tmp_path / "files-c"
     parts.mkdir()
     for name in "ab":
-        shutil.copy(data / name / "train" / "0.pcd", parts / f"{name}.pcd")
+        shutil.copy(data / name / "test" / "0.pcd", parts / f"{name}.pcd")
     MODELNET_C.write(write_set(tmp_path / "two", 1, "ab"), files)
     for given, sweep in ((parts, SWEEP), (files, MODELNET_C.sweep[:1])):
         assert evaluate(run, given, sweep) == shown(run) == shown(run, given)

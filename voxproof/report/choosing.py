@@ -87,14 +87,14 @@ class _Data:
     """A model's objects on the target data, as they are now."""
 
     def __init__(self, path: Path, model: StoredModel, sources: Sources, split: str, request: Request) -> None:
-        # As in `evaluate`, a folder with one file for each class is scored whole, though it was trained on.
+        # As in `evaluate`, a folder with one file for each class is scored whole, by a model of those parts too.
         self.parts = parts_in(sources.paths[0], model.classes) if len(sources.paths) == 1 else None
         split = "all" if self.parts else split
         self._path, self._model, self._request, self.sources, self.split = path, model, request, sources, split
         corpus = Corpus.open(sources, model.classes, given=self.parts, stratified=model.stratified)
         items = corpus.split(split)
         self._all: _Objects = list(zip(items, survey(items), strict=True))
-        seen = model.seen() if split in ("test", "all") and not self.parts else set()
+        seen = model.seen() if split in ("test", "all") and not (self.parts and model.of_parts) else set()
         self.fresh: _Objects = [(item, facts) for item, facts in self._all if not facts.hashes & seen]
         self.names = {name for name, item in zip(corpus.names(split), items, strict=True) if item.label >= 0}
         self.items = {facts.points[:16]: item for item, facts in self._all}

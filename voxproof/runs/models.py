@@ -69,6 +69,11 @@ class StoredModel:
     def exported(self) -> bool:
         return self.sources is None
 
+    @property
+    def of_parts(self) -> bool:
+        """Whether its classes are particular parts, as with the recipe `parts`, whose encoding needs their sizes."""
+        return getattr(self.encoding, "units", None) == "required"
+
     def verified(self, path: Path) -> Path:
         require(path.is_file(), f"{path} is missing")
         verify(path, self.checksums.get(path.name))

@@ -237,7 +237,7 @@ def evaluate(
             stratified = bool(loaded.stored and loaded.stored.stratified)
             if len(sources.paths) == 1 and (parts := parts_in(sources.paths[0], loaded.classes)):
                 data, sampling = parts, replace(sampling, split="all")
-                if getattr(loaded.encoding, "units", None) == "required":
+                if loaded.stored and loaded.stored.of_parts:
                     # A model of parts is there to know the very parts, so what is new to it is their views.
                     sweep, include_seen = _views_of_parts(loaded) if sweep == DEFAULT_SWEEP else sweep, True
             corpus = Corpus.open(sources, loaded.classes, given=data, split=split, stratified=stratified)
