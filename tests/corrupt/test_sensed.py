@@ -62,3 +62,18 @@ def test_a_part_is_seen_at_its_real_size_or_said_to_be_too_small():
     assert np.median([view[:, 2].max() for view in views]) == pytest.approx(100, abs=8)
     with pytest.raises(VoxproofError, match=r"about 2\S* mm fills under"):
         Corruption("part-view", 0).apply(Cloud(ball(), units="mm"))
+
+
+def test_a_screen_hides_the_lower_part():
+    eye, camera = np.array([0, -2.0, 0]), SimulatedCamera(noise=0)
+    view, pixels = capture(ball() * 0.2, 0.004, facing_origin(eye), eye, camera, 0, np.random.default_rng(0), 0.5)
+    assert view[:, 2].min() > -0.02 and pixels / look_at_ball(camera)[1] == pytest.approx(0.5, abs=0.05)
+
+
+def test_only_small_things_in_a_cluttered_room_come_in_groups():
+    def longer_than_itself(side, clutter):
+        cube = Cloud(box((side, side, side)), units="m")
+        views = [Corruption("room-view", clutter).apply(cube, draw=draw).points for draw in range(40)]
+        return np.mean([np.ptp(view[:, :2], axis=0).max() > 1.7 * side for view in views])
+
+    assert longer_than_itself(0.5, 100) > 0.1 and longer_than_itself(0.5, 0) == longer_than_itself(1, 100) == 0

@@ -54,6 +54,14 @@ def test_place_heading_and_units_change_nothing(view, degrees):
     assert np.allclose(flat(Patches().encode(moved)), flat(Patches().encode(view)), atol=0.01)
 
 
+def test_the_grid_is_the_objects_profile():
+    rng = np.random.default_rng(0)
+    seat, back = rng.uniform((0, 0, 0), (2, 1, 0), (1000, 3)), rng.uniform((0, 1, 0), (2, 1, 1), (1000, 3))
+    turned = np.concatenate([seat, back]) @ Rotation.from_euler("z", 50, degrees=True).as_matrix()
+    profile = Patches(cells=8).encode(turned.astype(np.float32))[2].sum(axis=0)
+    assert profile[2:, :6].max() == 0 and profile[:2, 2:6].sum(axis=0).min() > 0 and profile[2:6, 6:].sum(1).min() > 0
+
+
 def test_a_hint_counts_only_where_training_had_it(view):
     hinted, bare = Cloud(view, units="m", floor=-0.6), flat(Patches().encode(view))
     assert np.array_equal(flat(Patches().with_hints(False, False, 1).encode_cloud(hinted)), bare)
@@ -86,7 +94,9 @@ def graph_of(encoding):
     return PointsSession(model, Path("graph"))
 
 
-@pytest.mark.parametrize("encoding", [Patches(), Grid(size=8), Grid("fixed", "density", 8), Smooth(size=8)], ids=repr)
+@pytest.mark.parametrize(
+    "encoding", [Patches(cells=8), Grid(size=8), Grid("fixed", "density", 8), Smooth(size=8)], ids=repr
+)
 def test_the_graph_gives_the_encodings_arrays_and_skips_invalid_rows(view, encoding):
     session, rng = graph_of(encoding), np.random.default_rng(0)
     for count, hints in ((len(view), {}), (700, {"units": "m"}), (50, {"units": "cm", "floor": -0.5})):

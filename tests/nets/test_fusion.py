@@ -48,7 +48,7 @@ def test_bilinear_pooling_is_random_maclaurin_and_approximates_the_outer_product
 
 
 def test_max_pooling_is_over_each_objects_azimuths():
-    (rows, _), (ours,), _ = run(lambda net, blob, _: fusion.over_azimuths(net, "pooled", blob, AZIMUTHS, "MAX"))
+    (rows, _), (ours,), _ = run(lambda net, blob, _: fusion.over_rows(net, "pooled", blob, AZIMUTHS, "MAX"))
     assert np.array_equal(ours, rows.reshape(OBJECTS, AZIMUTHS, WIDTH).max(axis=1))
 
 

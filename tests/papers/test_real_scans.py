@@ -6,6 +6,8 @@ import voxproof
 from voxproof.io import index, read_cloud, write_cloud
 from voxproof.papers.real.measured import TITLES, load
 
+TWINS = "everything", "everything-validated"
+
 
 def test_every_row_runs_from_folders_of_scans(clouds, tmp_path):
     for item in index(clouds).split("all"):
@@ -24,3 +26,6 @@ def test_every_row_runs_from_folders_of_scans(clouds, tmp_path):
         results[name].unknowns["units"]["others"] for name in ("everything", "half-the-kinds", "half-the-classes")
     ] == [2, 1, 2]
     assert len(list(csv.reader((tmp_path / "out" / "real-scans.csv").read_text().splitlines()))) == 1 + 5 * 2 + 2
+    final, twin = (voxproof.Run.open(tmp_path / "out/real-scans/runs" / name).record for name in TWINS)
+    assert final.objects["train"] == twin.objects["train"] + twin.objects["validation"]
+    assert (final.best.temperature, final.best.novelty) == (twin.checks[-1].temperature, twin.checks[-1].novelty)

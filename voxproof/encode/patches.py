@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from voxproof.encode.base import Encoding, Tensor
+from voxproof.encode.smooth import log_density
 from voxproof.encode.surface import fast_moments, own_axes, plain_moments, spread_places
 from voxproof.geometry.cloud import Cloud, Points
 from voxproof.geometry.units import METRES
@@ -46,12 +47,14 @@ def _turn_free(wide: Tensor, narrow: Tensor, places: Tensor) -> Tensor:
 class Patches(Encoding, frozen=True, tag="patches"):
     """What `scan` and `parts` are fed: the place, slope and flatness of patches of the surface, and the object's box.
 
-    Moving, turning or rescaling a cloud changes neither array, except for what its units and floor add. The arrays
-    are `patches`, (62, 1, patches), and `summary`, (90,). No random numbers are drawn.
+    Moving, turning or rescaling a cloud changes no array, except for what its units and floor add. The arrays
+    are `patches`, (62, 1, patches), `summary`, (90,), and perhaps `grid`. No random numbers are drawn.
 
     Args:
         patches: How many.
         drawn: A training feed may take only this many.
+        cells: Adds a smooth grid along the object's own axes, (cells, cells, cells). It is indexed [x, z, y], so to a
+            2D net it is the object's profile, with a channel for each slice.
         units: Whether an object's real size is "ignored", used where it is known ("optional"), or "required".
         floor: Whether the height above the floor is used where it is known.
         size: The length in metres that real sizes are measured against.
@@ -62,17 +65,20 @@ class Patches(Encoding, frozen=True, tag="patches"):
 
     patches: int = 128
     drawn: int | None = None
+    cells: int = 0
     units: Literal["ignored", "optional", "required"] = "optional"
     floor: bool = True
     size: float = 1
 
     def __post_init__(self) -> None:
         require(1 <= (self.drawn or self.patches) <= self.patches <= _SAMPLE // 2, "patches must be from 1 to 1024")
+        require(0 <= self.cells <= 128, f"cells must be from 0 to 128, not {self.cells}")
         require(0 < self.size < math.inf, f"size must be a length above 0, not {self.size}")
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return {"patches": (_CHANNELS, 1, self.drawn or self.patches), "summary": (_SUMMARY,)}
+        shapes = {"patches": (_CHANNELS, 1, self.drawn or self.patches), "summary": (_SUMMARY,)}
+        return {**shapes, "grid": (self.cells,) * 3} if self.cells else shapes
 
     @property
     def most_points(self) -> int:
@@ -95,7 +101,7 @@ class Patches(Encoding, frozen=True, tag="patches"):
         return self.replace(drawn=None)
 
     def shrunk(self) -> Self:
-        return self.replace(patches=16, drawn=self.drawn and 8)
+        return self.replace(patches=16, drawn=self.drawn and 8, cells=self.cells and 8)
 
     def encode(self, points: Points, rng: np.random.Generator | None = None) -> tuple[Tensor, ...]:
         return self.encode_cloud(Cloud(points), rng)
@@ -111,7 +117,7 @@ class Patches(Encoding, frozen=True, tag="patches"):
         sample = points.at_places(_PLACES)
         return self._arrays((sample - sample[:1]).T, metres, floor - sample[0, 2], fast=False)
 
-    def _arrays(self, columns: Tensor, metres: Any, floor: Any, fast: bool) -> tuple[Tensor, Tensor]:
+    def _arrays(self, columns: Tensor, metres: Any, floor: Any, fast: bool) -> tuple[Tensor, ...]:
         """From the sample (3, N), the metres in a unit or 0, and the floor's height or NaN."""
         count, moments = self.drawn or self.patches, fast_moments if fast else plain_moments
         centre = columns.mean(axis=1, keepdims=True)
@@ -147,7 +153,11 @@ class Patches(Encoding, frozen=True, tag="patches"):
         real = [lengths, _bins(lengths.T, -3, 1.2, 10).reshape(-1, 1), ones[:, :1]]
         standing = [_bins(top * scale, 0, 1.8, 13), _bins(bottom * scale, 0, 1.2, 7), 3 * levels.mean(1, keepdims=True)]
         summary += [sized * np.concatenate(real), sized * floored * np.concatenate(standing), floored * ones[:, :1]]
-        return np.concatenate(patches)[:, None], np.concatenate(summary)[:, 0]
+        arrays = np.concatenate(patches)[:, None], np.concatenate(summary)[:, 0]
+        if not self.cells:
+            return arrays
+        corner, sides = ((low + high)[:3] - sides)[:, 0][_NEXT] / 2, sides[:, 0][_NEXT]
+        return *arrays, log_density(columns.T @ axes[_NEXT].T, corner, sides, self.cells, fast)[0]
 
     def steps(self) -> list[str]:
         return [

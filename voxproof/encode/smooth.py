@@ -39,6 +39,21 @@ def spread(points: Points, low: np.ndarray, leaf: np.ndarray, size: int) -> Tens
     return padded.reshape(side, side, side)[1:-1, 1:-1, 1:-1].copy()
 
 
+def log_density(sample: Any, low: Any, sides: Any, size: int, fast: bool) -> Tensor:
+    """(1, size, size, size) for the points (N, 3) in a box. Without `fast` it is NumPy that an export can trace."""
+    if fast:
+        weights = spread(sample, low, sides / size, size)
+        weights *= np.float32(GAIN * size**2 / len(sample))
+        return np.log1p(weights, out=weights)[None]
+    places = (sample - low) * size / sides - 0.5
+    cells = np.floor(places)[None] + np.array(list(product((0, 1), repeat=3)), np.float32)[:, None]
+    shares = (1 - np.abs(places - cells)) * ((cells > -1) & (cells < size)).astype(np.float32)
+    flat = (np.minimum(np.maximum(cells, 0), size - 1).astype(np.int64) * size ** np.arange(3)).sum(axis=2)
+    weights = (shares[:, :, 0] * shares[:, :, 1] * shares[:, :, 2]).flattened()
+    sums = np.bincount(flat.flattened(), weights, size**3).reshape(1, size, size, size)
+    return np.log(1 + sums * (GAIN * size**2) / sample.rows().astype(np.float32))
+
+
 class Smooth(SampledGrid, frozen=True, tag="smooth"):
     """Log density, and the box's shape. It depends on neither units nor, on average, the number of points.
 
@@ -72,25 +87,19 @@ class Smooth(SampledGrid, frozen=True, tag="smooth"):
         low, high = inner_bounds(sample, TRIM)
         # The margin also keeps a flat object's thickness, which is all noise, from being spread over the grid.
         sides = high - low + self.margin * ((high - low).max() or 1.0)
-        weights = spread(sample, (low + high - sides) / 2, sides / self.size, self.size)
-        weights *= np.float32(GAIN * self.size**2 / len(sample))
-        return np.log1p(weights, out=weights)[None], np.log(sides / sides.max()).astype(np.float32)
+        grid = log_density(sample, (low + high - sides) / 2, sides, self.size, fast=True)
+        return grid, np.log(sides / sides.max()).astype(np.float32)
 
     def trace(self, points: Any, metres: Any, floor: Any) -> tuple[Any, ...] | None:
         if self.square:
             return None
-        sample, size = points.at_most(spread_places(self.points)), self.size
+        sample = points.at_most(spread_places(self.points))
         count, ordered = sample.rows().astype(np.float32), np.sort(sample, axis=0)
         skipped = np.floor(count * TRIM).astype(np.int64)[None]
         low, high = ordered[skipped], ordered[-1 - skipped]
         sides = high - low + self.margin * np.maximum((high - low).max(), 1e-30)
-        places = (sample - (low + high - sides) / 2) * size / sides - 0.5
-        cells = np.floor(places)[None] + np.array(list(product((0, 1), repeat=3)), np.float32)[:, None]
-        shares = (1 - np.abs(places - cells)) * ((cells > -1) & (cells < size)).astype(np.float32)
-        flat = (np.minimum(np.maximum(cells, 0), size - 1).astype(np.int64) * size ** np.arange(3)).sum(axis=2)
-        weights = (shares[:, :, 0] * shares[:, :, 1] * shares[:, :, 2]).flattened()
-        sums = np.bincount(flat.flattened(), weights, size**3).reshape(*self.shapes["data"])
-        return np.log(1 + sums * (GAIN * size**2) / count), np.log(sides / sides.max())[0]
+        grid = log_density(sample, (low + high - sides) / 2, sides, self.size, fast=False)
+        return grid, np.log(sides / sides.max())[0]
 
     def steps(self) -> list[str]:
         return [

@@ -37,11 +37,11 @@ def bilinear(net: NetBuilder, left: str, right: str, terms: int = BILINEAR_TERMS
     return net.reshape("bilinear", _unit_length(net, "unit_roots", net.reshape("root_rows", roots, 1, terms)), terms)
 
 
-def over_azimuths(net: NetBuilder, name: str, bottom: str, azimuths: int, method: str, phase: str = "") -> str:
-    """(N · azimuths, D) to (N, D), by "MAX" or "AVE"."""
+def over_rows(net: NetBuilder, name: str, bottom: str, rows: int, method: str, phase: str = "") -> str:
+    """(N · rows, D) to (N, D), by "MAX" or "AVE"."""
     width = net.shapes[bottom][1]
-    blob = net.regroup(f"{name}_rows", bottom, 1, azimuths, width, phase=phase)
-    window = {"pool": method, "kernel_h": azimuths, "kernel_w": 1}
+    blob = net.regroup(f"{name}_rows", bottom, 1, rows, width, phase=phase)
+    window = {"pool": method, "kernel_h": rows, "kernel_w": 1}
     blob = net.add("Pooling", f"{name}_pool", blob, phase=phase, pooling_param=window)
     return net.regroup(name, blob, width, phase=phase)
 
@@ -54,14 +54,14 @@ def net_vlad(net: NetBuilder, bottom: str, azimuths: int, clusters: int = CLUSTE
     centres = {"axis": 1, "num_axes": 2, "filler": {"type": "uniform", "min": -0.8, "max": 0}}
     blob = net.add("Bias", "residuals", blob, bias_param=centres)
     blob = net.reshape("assigned_rows", net.add("Scale", "assigned", blob, shares, scale_param={"axis": 0}), -1)
-    blob = net.reshape("clusters", over_azimuths(net, "sums", blob, azimuths, "AVE"), clusters, width)
+    blob = net.reshape("clusters", over_rows(net, "sums", blob, azimuths, "AVE"), clusters, width)
     return net.power("vlad", net.reshape("vlad_row", _unit_length(net, "unit_sums", blob), -1), scale=clusters**-0.5)
 
 
 def softmax_sum(net: NetBuilder, bottom: str, azimuths: int) -> str:
     """In training each azimuth is scored by itself. In testing the scores are the log of their mean probabilities."""
     net.regroup("scores", bottom, net.shapes[bottom][1], phase="TRAIN")
-    blob = over_azimuths(net, "votes", net.add("Softmax", "each_prob", bottom, phase="TEST"), azimuths, "AVE", "TEST")
+    blob = over_rows(net, "votes", net.add("Softmax", "each_prob", bottom, phase="TEST"), azimuths, "AVE", "TEST")
     return net.add("Log", "scores", blob, phase="TEST", log_param={"shift": 1e-30})
 
 
@@ -106,7 +106,7 @@ class FusionNet:
     def __call__(self, net: NetBuilder, inputs: list[str], classes: int) -> str:
         azimuths, blob = net.shapes[inputs[0]][1], self._features(net, inputs)
         if self.pooling == "max":
-            blob = over_azimuths(net, "pooled", blob, azimuths, "MAX")
+            blob = over_rows(net, "pooled", blob, azimuths, "MAX")
         elif self.pooling == "vlad":
             blob = net_vlad(net, blob, azimuths)
         blob = net.add("Dropout", "features", blob, dropout_param={"dropout_ratio": 0.2})

@@ -1,6 +1,9 @@
-"""The net of `scan` and `parts`: PointNet's shared layers and pooling, on surface patches in place of points."""
+"""The nets of `parts` and `scan`: PointNet's shared layers and pooling, on surface patches in place of points."""
 
 from voxproof.nets.builder import NetBuilder
+from voxproof.nets.fusion import over_rows
+
+_MEMBER_WIDTH, _MEMBER_UNITS = 64, 192
 
 
 def _pooled(net: NetBuilder, name: str, blob: str) -> str:
@@ -9,13 +12,42 @@ def _pooled(net: NetBuilder, name: str, blob: str) -> str:
     return net.reshape(name, net.concat(f"{name}_both", pools), -1)
 
 
-def patch_net(net: NetBuilder, inputs: list[str], classes: int, width: int = 64) -> str:
+def _of_patches(net: NetBuilder, prefix: str, blob: str, width: int) -> str:
     """Each patch is described alone, and then again in the light of the whole object."""
+    for number in (1, 2):
+        blob = net.normalised_conv(f"{prefix}local{number}", blob, width, 1)
+    context = net.fc(f"{prefix}context", _pooled(net, f"{prefix}first_look", blob), 2 * width, bias=False)
+    blob = net.conv(f"{prefix}local3", blob, 2 * width, 1, bias=False)
+    blob = net.add("Bias", f"{prefix}in_context", blob, context, bias_param={"axis": 0})
+    return _pooled(net, f"{prefix}second_look", net.relu(net.batch_norm(blob)))
+
+
+def _of_grid(net: NetBuilder, blob: str) -> str:
+    """2D convolutions. 3D ones did no better, at four times the cost."""
+    for number, filters in enumerate((48, 96, 128), 1):
+        blob = net.normalised_conv(f"grid_conv{number}", blob, filters, 3, 2, pad=1)
+    return net.reshape("grid_look", blob, -1)
+
+
+def _with_summary(net: NetBuilder, prefix: str, features: str, summary: str, units: int) -> str:
+    blob = net.concat(f"{prefix}features", [features, net.normalised_fc(f"{prefix}summary_fc", summary, 64)])
+    return net.dropout(net.normalised_fc(f"{prefix}fc1", net.dropout(blob, 0.1), units), 0.1)
+
+
+def patch_net(net: NetBuilder, inputs: list[str], classes: int, width: int = 64) -> str:
     patches, summary = inputs
-    blob = net.normalised_conv("local2", net.normalised_conv("local1", patches, width, 1), width, 1)
-    context = net.fc("context", _pooled(net, "first_look", blob), 2 * width, bias=False)
-    blob = net.conv("local3", blob, 2 * width, 1, bias=False)
-    blob = net.relu(net.batch_norm(net.add("Bias", "in_context", blob, context, bias_param={"axis": 0})))
-    blob = net.concat("features", [_pooled(net, "second_look", blob), net.normalised_fc("summary_fc", summary, 64)])
-    blob = net.normalised_fc("fc1", net.dropout(blob, 0.1), 3 * width)
-    return net.fc("fc2", net.dropout(blob, 0.1), classes)
+    return net.fc("fc2", _with_summary(net, "", _of_patches(net, "", patches, width), summary, 3 * width), classes)
+
+
+def committee(net: NetBuilder, inputs: list[str], classes: int) -> str:
+    """Two patch nets and a net on a grid, which share only the last layer.
+
+    In training each is scored by itself, so that they make different mistakes. In testing their scores are averaged.
+    """
+    patches, summary, grid = inputs
+    looks = {prefix: _of_patches(net, prefix, patches, _MEMBER_WIDTH) for prefix in ("first_", "second_")}
+    looks["grid_"] = _of_grid(net, grid)
+    members = [_with_summary(net, prefix, blob, summary, _MEMBER_UNITS) for prefix, blob in looks.items()]
+    each = net.fc("fc2", net.regroup("member_rows", net.concat("members", members), _MEMBER_UNITS), classes)
+    net.regroup("scores", each, classes, phase="TRAIN")
+    return over_rows(net, "scores", each, len(members), "AVE", "TEST")

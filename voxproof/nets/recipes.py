@@ -16,7 +16,7 @@ from voxproof.errors import VoxproofError, user_code
 from voxproof.feed.settings import Feed
 from voxproof.nets import fusion, resnet, sensing, solvers, volumetric
 from voxproof.nets.builder import NetBuilder
-from voxproof.nets.patch_net import patch_net
+from voxproof.nets.patch_net import committee, patch_net
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.schema import Message, SolverParameter
 from voxproof.nets.two_branch import two_branch_net
@@ -187,8 +187,8 @@ RECIPES = {
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
         _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500, **_DAMAGED),
         Recipe(
-            "scan", sensing.SCAN, partial(patch_net, width=128), 20_000, sensing.SCHEDULE, 2_500,
-            sensing.SCAN_VALIDATION, "A patch net for one object from a depth sensor, from CAD, real scans or both",
+            "scan", sensing.SCAN, committee, 12_000, sensing.SCHEDULE, 2_500,
+            sensing.SCAN_VALIDATION, "Three small nets for a depth sensor's objects, from CAD, real scans or both",
         ),
         parts_recipe(),
         _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),

@@ -25,7 +25,7 @@ _STRANGE = Corruption(
 )
 
 SCAN = Feed(
-    encoding=Patches(drawn=64),
+    encoding=Patches(drawn=64, cells=24),
     batch_size=64,
     detail=72,
     reuse=4,

@@ -1,4 +1,4 @@
-"""Past the papers: training and scoring the shipped models, and the ModelNet-C one."""
+"""Past the papers: training and scoring the recipes robust, scan and modelnet-c on CAD models."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ EXAMS = {
         _kinds("occlusion=70", "yaw=15,180", "view=0", "rotate=2", *_STRAYS),
     ),
     "scan": Exam(
-        "The shipped model for depth sensors",
+        "The recipe scan from CAD models alone, on simulated views",
         "default",
         _kinds("view=0,30,45", "cluttered-view=0,45", "yaw=180", "occlusion=30"),
         _kinds("reconstruction=6", "relative-noise-xyz=5", *_STRAYS),

@@ -195,6 +195,7 @@ def capture(
     camera: SimulatedCamera,
     clutter: float,
     rng: np.random.Generator,
+    shown: float = 1,
 ) -> tuple[Points, float]:
     """What a camera measures of a whole object.
 
@@ -203,6 +204,7 @@ def capture(
         axes: The camera's axes as rows: right, down and ahead.
         eye: The camera's position.
         clutter: From 0, for an object that stands alone, to 1, for a room in use.
+        shown: The share of the object's image, from the top down, that shows above something wide in front of it.
 
     Returns:
         The points (M, 3) in the frame of `points`, perhaps none, and the number of the camera's pixels that they fill.
@@ -217,6 +219,7 @@ def capture(
     corner, (columns, rows) = low - 1.5 * pixel, (sides / pixel).astype(int) + 4
     image = _front(seen, corner, pixel, rows, columns)
     kept = (image < 1e29) & _unhidden(image.shape, clutter, rng)
+    kept[math.ceil(shown * rows) :] = False
     if rng.random() < 0.6 * clutter:
         kept &= ~_laden(image, corner, pixel, axes[:, 2], rng)
     if not kept.any():

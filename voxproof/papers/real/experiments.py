@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from voxproof.corrupt import Corruption, parse_kind
+from voxproof.engines import get_engine
 from voxproof.feed.checks import all_hashes, checked, fingerprint
 from voxproof.feed.data import Corpus
 from voxproof.feed.settings import Sources
@@ -22,14 +23,18 @@ from voxproof.papers.common import Experiment, Request, write_outputs
 from voxproof.papers.prepared import clouds_of
 from voxproof.papers.real.furnishing import furnished
 from voxproof.papers.real.measured import GIVEN, TABLES, TITLES, RealResult
+from voxproof.papers.real.refitting import refitted
 from voxproof.papers.stored import FORMAT
 from voxproof.papers.trials import brief
+from voxproof.runs.run import Run
 from voxproof.seeding import digest
 from voxproof.settings import require
 from voxproof.study.evaluation import evaluate
 from voxproof.study.measuring import from_scores
 from voxproof.study.scoring import score_items
-from voxproof.training.train import train
+from voxproof.training.loop import run_plan
+from voxproof.training.options import Options
+from voxproof.training.plan import make_plan
 
 EXPERIMENTS = {"real-scans": Experiment("CAD, real scans and a sensor's hints, on real objects", [*TITLES], [*TABLES])}
 FEW = 10
@@ -46,7 +51,10 @@ class _Row:
 
     data: Sequence[Path]
     iterations: int | None
-    options: Mapping[str, Any] = field(default_factory=dict)
+    others: Sequence[Path] = ()
+    parent: Path | None = None
+    lr: float | None = None
+    shares: tuple[float, ...] = ()
     recipe: str = "scan"
     strangers: Sequence[str] | None = None
     feed: Mapping[str, Any] = field(default_factory=dict)
@@ -85,21 +93,21 @@ def _rows(corpus: Corpus, cad: Path | None, extra: Sequence[Item], folder: Path)
         return listed(name, [*sets, replace(sets[0], train=more, validation=(), test=())])
 
     real, most = listed("real", corpus.parts), everything("all-real", corpus.parts, known=True)
-    others = {"other": everything("all-other", corpus.others, known=False)} if corpus.others else {}
+    others = [everything("all-other", corpus.others, known=False)] if corpus.others else []
     rows = {"everything": _Row([most], 5_000, others)}
     if cad:
         few = _write_list(folder / "lists" / "ten.csv", {"train": _few(corpus.parts[0].train)})
-        parent = {"start_from": folder / "runs" / "cad"}
-        mixed = parent | others | {"share": _SHARES[: 2 + len(others)], "lr": _RATE}
+        parent, shares = folder / "runs" / "cad", _SHARES[: 2 + len(others)]
+        feed = {"balance": 0.7, "augment": sensing.NEARBY}
         rows = {
             "cad": _Row([cad], None),
-            "everything": _Row([cad, most], _ITERATIONS, mixed, feed={"balance": 0.7, "augment": sensing.NEARBY}),
-            "cad-ten": _Row([cad, few], 1_000, parent),
-            "cad-tuned": _Row([few], None, parent),
+            "everything": _Row([cad, most], _ITERATIONS, others, parent, _RATE, shares, feed=feed),
+            "cad-ten": _Row([cad, few], 1_000, parent=parent),
+            "cad-tuned": _Row([few], None, parent=parent),
         }
     rows["real"] = _Row([real], 2_500)
     if len(kinds := sorted({item.class_name for each in corpus.others for item in each.train})) > 1:
-        half = {"other": listed("half-the-kinds", corpus.others, kinds[::2])}
+        half = [listed("half-the-kinds", corpus.others, kinds[::2])]
         rows["half-the-kinds"] = _Row([real], 2_500, half, strangers=kinds[1::2])
     if len(classes := corpus.classes) >= 4:
         rows["half-the-classes"] = _Row([listed("half", corpus.parts, classes[::2])], 2_500, strangers=classes[1::2])
@@ -131,23 +139,32 @@ def _cad_clouds(request: Request, folder: Path) -> Path:
     return clouds_of(Path(str(request.cad)), folder / "cad-clouds", "default", request.cluster)
 
 
-def _result(name: str, row: _Row, corpus: Corpus, request: Request, folder: Path) -> RealResult:
+def _trained(name: str, row: _Row, request: Request, folder: Path) -> Run:
     tiny, chosen = request.schedule == "tiny", recipe(row.recipe).fed(**row.feed)
+    sources = Sources(tuple(map(str, row.data)), tuple(map(str, row.others)), row.shares)
     iterations = request.iterations or (2 if tiny else row.iterations)
-    engine: dict[str, Any] = {"engine": request.engine, "precision": request.precision}
-    chosen, out = chosen.shrunk() if tiny else chosen, folder / "runs" / name
-    run = train(chosen, row.data, out, iterations=iterations, **row.options, **engine)
+    options = Options(sources=sources, iterations=iterations, lr=row.lr, start_from=row.parent)
+    plan = make_plan(chosen.shrunk() if tiny else chosen, options)
+    engine, out = get_engine(request.engine, request.precision), folder / "runs" / name
+    if name == "everything":
+        return refitted(plan, run_plan(plan, out.with_name("everything-validated"), engine), out, engine)
+    run = run_plan(plan, out, engine)
     if name == "cad":  # Its objects are resized copies of these, which no score may include either.
         original = index(_cad_clouds(request, folder))
         run.add_seen(all_hashes(checked(original.train + original.validation)))
+    return run
+
+
+def _result(name: str, row: _Row, corpus: Corpus, request: Request, folder: Path) -> RealResult:
+    run, draws = _trained(name, row, request, folder), 1 if request.schedule == "tiny" else 3
     key = digest(run.record.checksums, fingerprint([corpus.split("test")], hints=True))
     if found := RealResult.current(folder / "results", key, name):
         return found
-    with load_model(run, **engine) as model:
+    with load_model(run, request.engine, request.precision) as model:
         evaluations, unknowns = _on_test(model, corpus, row)
         simulated = None
         if name == "everything" and request.cad:
-            simulated = brief(evaluate(model, _cad_clouds(request, folder), _SIMULATED, draws=1 if tiny else 3))
+            simulated = brief(evaluate(model, _cad_clouds(request, folder), _SIMULATED, draws=draws))
     record = run.record.replace(data="", checksums={})
     return RealResult(FORMAT, key, record, evaluations, unknowns, simulated).save(folder / "results", name)
 
