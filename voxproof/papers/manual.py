@@ -27,6 +27,7 @@ from voxproof.settings import require, require_choice
 
 RESULTS = Path("experiments/results")
 _BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_SCAN_TABLES = ("figure5", "table1", "table4")
 Tables = dict[str, Callable[[], Table]]
 
 
@@ -38,6 +39,10 @@ def outputs(folder: Path) -> tuple[Tables, dict[str, Callable[[], Figure]]]:
     tables |= {name: partial(make, first) for name, make in occlusion.TABLES.items()}
     tables |= {name: partial(make, second) for name, make in fusion.TABLES.items()}
     tables |= {name: partial(make, ours) for name, make in beyond.TABLES.items()}
+    on_real, to_real = (fusion_measured.Measured.load(folder / name) for name in ("fusion-real", "fusion-real-scans"))
+    tables["fusion-real-controls"] = partial(fusion.controls, on_real)
+    tables |= {f"fusion-real-{name}": partial(fusion.TABLES[f"fusion-{name}"], to_real) for name in _SCAN_TABLES}
+    tables["gap"] = lambda: occlusion.TABLES["gap"](Measured.load(folder / "cpu-full"))
     scans = real.load(folder / "real-scans")
     tables |= {name: partial(make, scans) for name, make in real.TABLES.items()}
     figures: dict[str, Callable[[], Figure]] = {name: partial(draw, first) for name, draw in occlusion.FIGURES.items()}

@@ -97,7 +97,8 @@ def describe(
     for batch in batched(objects, BATCH_SIZE, strict=False):
         shapes, plain, inputs = zip(*batch, strict=True)
         outlines += shapes
-        learned = np.hsplit(stacking(net)(inputs), [net.classes]) if net else []
+        rows = np.hsplit(stacking(net)(inputs), [net.classes]) if net else []
+        learned = [each.reshape(len(batch), -1) for each in rows]  # A committee has a row for each member.
         batches.append([*map(np.stack, zip(*plain, strict=True)), *learned])
     blocks, shares = map(np.concatenate, zip(*batches, strict=True)), _PLAIN_SHARES + _NET_SHARES * bool(net)
     return np.hstack([_balanced(x, share / sum(shares)) for x, share in zip(blocks, shares, strict=True)]), outlines
