@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+# Many containers set this, and each process would then compile PyTorch and Matplotlib anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo test bench lint docs prototxt
 

@@ -13,6 +13,7 @@ from support import VOXPROOF
 from voxproof import VoxproofError, export, load_model, train
 from voxproof.corrupt.occlusion import _without_nearest
 from voxproof.encode.grid import OCCUPANCIES
+from voxproof.encode.smooth import spread
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.motion import _transform, any_rotation
 from voxproof.io import index, write_cloud
@@ -56,6 +57,12 @@ def test_classifying_with_a_patch_model_loads_nothing_heavy(tmp_path, patch_expo
     assert "onnxruntime" in loaded and not loaded & HEAVY
 
 
+def test_showing_a_cloud_and_classifying_with_robust_compile_nothing(tmp_path):
+    write_cloud(tmp_path / "a.pcd", np.random.default_rng(0).random((500, 3), np.float32))
+    assert libraries_of("show a.pcd --out a.png", tmp_path) & HEAVY == {"matplotlib"}
+    assert not libraries_of("classify a.pcd --model robust", tmp_path) & HEAVY
+
+
 def test_points_onnx_gives_the_scores_of_the_encoding_and_the_net(clouds, patch_export):
     paths = [item.path for item in index(clouds).test]
     with load_model(patch_export) as model:
@@ -84,6 +91,7 @@ def test_numpy_gives_the_bytes_of_each_kernel(dtype, count, tied):
     leaf = np.maximum(high - low, 1) / 12
     calls = [
         (bounds, points),
+        (spread, points, low + leaf, leaf, 9),
         (_transform, points, any_rotation(rng), (low + high) / 2, points[0]),
         (_transform, points, any_rotation(rng).astype(dtype), points[1], points[0]),
         *((_without_nearest, points, count // 2, gone) for gone in (1, count // 2, count - 1)),

@@ -12,7 +12,7 @@ from voxproof.encode.surface import spread_places
 from voxproof.geometry.bounds import inner_bounds
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
-from voxproof.jit import fast_kernel
+from voxproof.jit import kernel, numpy_first
 from voxproof.settings import require
 
 TRIM = 0.02
@@ -20,7 +20,19 @@ TRIM = 0.02
 GAIN = 32
 
 
-@fast_kernel
+def _plain_spread(points: Points, low: np.ndarray, leaf: np.ndarray, size: int) -> Tensor:
+    side, places = size + 2, (points - (low - leaf / 2)) * (1 / leaf)
+    places = places[((places >= 0) & (places < size + 1)).all(axis=1)].T
+    cells = places.astype(int)
+    x, y, z = (np.stack([1 - share, share], axis=1) for share in (places - cells).astype(np.float32))
+    steps = np.array(list(product((0, 1), repeat=3))) @ (side * side, side, 1)
+    weights, padded = (y[:, None] * z[:, :, None])[..., None] * x[:, None, None], np.zeros(side**3, np.float32)
+    np.add.at(padded, (((cells[2] * side + cells[1]) * side + cells[0])[:, None] + steps).ravel(), weights.ravel())
+    return padded.reshape(side, side, side)[1:-1, 1:-1, 1:-1].copy()
+
+
+@numpy_first(_plain_spread)
+@kernel
 def spread(points: Points, low: np.ndarray, leaf: np.ndarray, size: int) -> Tensor:
     """Each point's trilinear weights on the cell centres round it, summed. What falls outside the grid is lost."""
     side, (x0, y0, z0), (dx, dy, dz) = size + 2, low - leaf / 2, 1 / leaf

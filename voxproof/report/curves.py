@@ -9,7 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from voxproof.report import figures
 from voxproof.report.comparing import by_kind, per_object
-from voxproof.report.figures import Key, colour, line_style, literal
+from voxproof.report.figures import Key, colour, line_style
+from voxproof.report.markup import literal
 from voxproof.report.pooling import Variant
 from voxproof.runs.run import Record
 from voxproof.study import metrics

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from voxproof.report.markup import printable
+from voxproof.report.markup import literal
 from voxproof.report.matching import told_apart
 from voxproof.report.saving import DPI, save_figure
 from voxproof.report.tables import kind_title, kind_unit
@@ -37,11 +37,6 @@ Key = tuple[str, dict[str, Any]]
 
 def colour(number: int) -> str:
     return _COLOURS[number % len(_COLOURS)]
-
-
-def literal(text: str) -> str:
-    """Text that matplotlib will not read as mathematics."""
-    return printable(text).replace("$", r"\$")
 
 
 def style_axes(axes: Axes) -> None:

@@ -63,6 +63,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
+def literal(text: str) -> str:
+    """Text that Matplotlib will not read as mathematics."""
+    return printable(text).replace("$", r"\$")
+
+
 def shown(cell: Cell) -> str:
     return "" if cell is None else f"{cell:z.3f}" if isinstance(cell, float) else printable(str(cell))
 

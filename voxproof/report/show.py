@@ -31,7 +31,7 @@ from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
 from voxproof.io import holds_mesh, read_mesh
 from voxproof.io.tree import normal_name
-from voxproof.report.figures import literal
+from voxproof.report.markup import literal
 from voxproof.report.modalities import draw_views, draw_volumes
 from voxproof.report.render import Picture, View, draw_cloud, draw_grid, draw_mesh
 from voxproof.report.saving import DPI, save_figure
