@@ -102,6 +102,14 @@ def test_a_survey_keeps_its_digits_and_drops_withheld_points(load, refusal, suff
     assert any(word in refusal(f"a.{suffix}", content[:-200]) for word in ("truncated", "damaged"))
 
 
+def test_a_false_table_of_chunks_is_refused_before_it_ends_the_process(refusal):
+    content = las(CHAIR, compressed=True)
+    first = int.from_bytes(content[96:100], "little")
+    table, chunk_size = int.from_bytes(content[first : first + 8], "little"), content.index(b"laszip encoded") + 64
+    for place in (table + 7, table + 8, chunk_size + 3):
+        assert "table of chunks" in refusal("a.laz", content[:place] + b"\xfe" + content[place + 1 :])
+
+
 def test_a_survey_knows_its_units_and_refuses_degrees(load, refusal):
     earth = 'GEOGCS["NAD83",UNIT["degree",0.01745]]'
     system = f'COMPD_CS["a",PROJCS["b",{earth},UNIT["US survey foot",0.3048006]],VERT_CS["c",UNIT["metre",1]]]'

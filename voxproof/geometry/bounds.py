@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from voxproof.geometry.cloud import Points
 from voxproof.jit import compiled, numpy_first
 
 
-def plain_bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def plain_bounds(points: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """`bounds` in NumPy, which is twenty times as quick over long rows as over rows of three."""
     even = len(points) // 64 * 64
     blocks, rest = points[:even].reshape(-1, 192), points[even:]
@@ -18,7 +17,7 @@ def plain_bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float6
 
 @numpy_first(plain_bounds)
 @compiled(fastmath={"nnan", "ninf", "nsz", "reassoc"})
-def bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def bounds(points: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The lowest and highest corner."""
     flat = points.reshape(-1)
     # A block is a whole number of points and of SIMD vectors.
@@ -35,12 +34,12 @@ def bounds(points: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     return low, high
 
 
-def longest_side(points: Points) -> float:
+def longest_side(points: NDArray[np.floating]) -> float:
     low, high = bounds(points)
     return float((high - low).max())
 
 
-def inner_bounds(points: Points, share: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def inner_bounds(points: NDArray[np.floating], share: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The box that is left when `share` of the points are skipped at each end of each axis."""
     skipped = int(share * len(points))
     ordered = np.sort(points.T.copy(), axis=1)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from voxproof import limits
 from voxproof.errors import VoxproofError
+from voxproof.geometry.bounds import plain_bounds
 
 # float32 is enough when it moves no coordinate by more than this share of the cloud's longest side.
 ROUNDING_TOLERANCE = 1e-5
@@ -24,12 +25,16 @@ def narrowest(array: NDArray[Any]) -> NDArray[np.floating]:
     if np.can_cast(array.dtype, np.float32):
         return np.ascontiguousarray(array, np.float32)
     wide = np.ascontiguousarray(array, np.float64)
-    check_magnitude(wide)
-    narrow = wide.astype(np.float32)
-    longest_side = max(np.ptp(axis) for axis in wide.T)
-    if 0 < longest_side < limits.MIN_EXTENT:
+    low, high = plain_bounds(wide)
+    check_magnitude(np.array([low, high]))
+    if 0 < (longest_side := (high - low).max()) < limits.MIN_EXTENT:
         raise VoxproofError(f"a size of {longest_side:.3g} is under the limit of {limits.MIN_EXTENT:g}")
-    return narrow if np.abs(wide - narrow).max() <= ROUNDING_TOLERANCE * longest_side else wide
+    # Map coordinates fail on the first few, which spares them the rest.
+    for part in (wide[:64], wide):
+        narrow = part.astype(np.float32)
+        if np.abs(part - narrow).max() > ROUNDING_TOLERANCE * longest_side:
+            return wide
+    return narrow
 
 
 def turned(points: NDArray[np.floating], rotation: NDArray[np.float64]) -> NDArray[np.floating]:

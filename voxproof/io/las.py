@@ -1,5 +1,6 @@
 """Survey clouds as LAS or LAZ, through laspy."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,10 @@ from voxproof.geometry.points import make_cloud
 from voxproof.geometry.units import METRES
 from voxproof.io.columns import DEGREES, refuse_degrees
 from voxproof.io.libraries import damage_as_message, require_extra
+from voxproof.settings import require
 
-_CHUNK_POINTS = 1 << 20
+_CHUNK_POINTS, _UNCHUNKED = 1 << 20, 1
+_BAD_TABLE = "a truncated or damaged LAZ file: its table of chunks is missing or wrong"
 # GeoTIFF's keys, and EPSG's units. The US survey foot is two millionths longer than the foot.
 _MODEL_KEY, _GEOGRAPHIC, _LEVEL_UNITS_KEY, _HEIGHT_UNITS_KEY = 1024, 2, 3076, 4099
 _EPSG_UNITS = {9001: "m", 9002: "ft", 9003: "ft"}
@@ -27,26 +30,54 @@ def read(path: Path) -> Cloud:
     require_extra("las", "LAS and LAZ", "laspy", "lazrs")
     import laspy
 
-    with damage_as_message("a LAS or LAZ"), laspy.open(path, laz_backend=laspy.LazBackend.Lazrs) as file:
+    with damage_as_message("a LAS or LAZ"), laspy.open(path) as file:
         header = file.header
         limits.check_limit(header.point_count, limits.MAX_POINTS, "points")
-        if not header.are_points_compressed:
+        if header.are_points_compressed:
+            _check_chunks(path, header)
+        else:
             held = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
             limits.check_held(header.point_count, held, "points")
         level, height = _units([*header.vlrs, *(header.evlrs or ())])
-        # In chunks, so that a false count allocates nothing. A withheld point is one that its surveyor deleted.
-        chunks = [
-            np.where(np.array(chunk.withheld, bool)[:, None], np.nan, np.stack([chunk.x, chunk.y, chunk.z], axis=1))
-            for chunk in file.chunk_iterator(_CHUNK_POINTS)
-        ]
+        # In chunks, so that a false count allocates nothing.
+        chunks = [_coordinates(chunk) for chunk in file.chunk_iterator(_CHUNK_POINTS)]
     points = np.concatenate([np.empty((0, 3)), *chunks])
     limits.check_held(header.point_count, len(points), "points")
     if level and height:
         points[:, 2] *= METRES[height] / METRES[level]
     # Map coordinates stay float64, and so keep the digits that the file's scale promises.
-    cloud = make_cloud(points, keep_float64=np.nanmax(np.abs(points), initial=0) > 1e6 * min(header.scales))
+    farthest = max(np.fmax.reduce(points, None, initial=0), -np.fmin.reduce(points, None, initial=0))
+    cloud = make_cloud(points, keep_float64=farthest > 1e6 * min(header.scales))
     refuse_degrees(cloud.points)
     return replace(cloud, units=level)
+
+
+def _check_chunks(path: Path, header: Any) -> None:
+    """The decompressor allocates whatever a file's table of chunks claims, and ends the process if it cannot."""
+    import lazrs
+
+    settings, size = header.vlrs.get("LasZipVlr")[0].record_data, path.stat().st_size
+    if settings[0] == _UNCHUNKED:
+        return
+    with path.open("rb") as file:
+        file.seek(header.offset_to_point_data)
+        if (start := int.from_bytes(file.read(8), "little", signed=True)) <= header.offset_to_point_data:
+            file.seek(-8, os.SEEK_END)  # A writer that could not seek gives the table's place last.
+            start = int.from_bytes(file.read(8), "little")
+        file.seek(min(start, size) + 4)
+        require(start + 8 <= size and int.from_bytes(file.read(4), "little") <= size // 8, _BAD_TABLE)
+        file.seek(header.offset_to_point_data)
+        chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(settings))
+    require(all(points <= limits.MAX_POINTS and length <= size for points, length in chunks), _BAD_TABLE)
+
+
+def _coordinates(records: Any) -> np.ndarray:
+    """A withheld point, which is one that its surveyor deleted, is NaN."""
+    points = np.empty((len(records), 3))
+    for axis, name in enumerate("xyz"):
+        points[:, axis] = records[name]
+    points[np.flatnonzero(np.array(records.withheld))] = np.nan
+    return points
 
 
 def _units(records: list[Any]) -> tuple[str | None, str | None]:
