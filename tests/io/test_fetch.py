@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from tqdm import tqdm
 
-from voxproof import limits, progress
+from voxproof import limits
 from voxproof.errors import VoxproofError
 from voxproof.io import index
 from voxproof.io.fetch import SOURCES, Source, fetch
@@ -110,7 +110,7 @@ def test_every_official_source_is_https_with_a_sum():
 @pytest.mark.parametrize("quiet", [True, False])
 def test_quiet_silences_the_progress_bar(server, tmp_path, cli, monkeypatch, quiet):
     # Without its delay, the bar shows even for so short a download.
-    monkeypatch.setattr(progress, "tqdm", lambda *items, **options: tqdm(*items, **options | {"delay": 0}))
+    monkeypatch.setattr("tqdm.tqdm", lambda *items, **options: tqdm(*items, **options | {"delay": 0}))
     monkeypatch.setattr("voxproof.io.fetch._MEGABYTE", 100)
     status, _, errors = cli(*["--quiet"] * quiet, "fetch", "modelnet10", tmp_path / "data")
     assert (status, "MB" in errors) == (0, not quiet)

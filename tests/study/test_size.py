@@ -89,8 +89,10 @@ def test_a_net_trained_with_units_asks_for_them_and_then_reads_any(name, cli, cl
 
     assert cli("report", run, "--out", tmp_path / "page.html").status == 0
     expected = scores(run, file, "cm")
+    assert cli("evaluate", run, "--data", clouds).status == 0  # A run knows the units of its own data.
+    elsewhere = shutil.copytree(clouds, tmp_path / "elsewhere")
     for model in (run, voxproof.export(run, tmp_path / "export")):
-        for command in (["classify", file, "--model", model], ["evaluate", model, "--data", clouds]):
+        for command in (["classify", file, "--model", model], ["evaluate", model, "--data", elsewhere]):
             done = cli(*command)
             assert done.status == 1 and "--units" in done.err
         same, other = (np.abs(scores(model, tmp_path / "mm.pcd", units) - expected).max() for units in ("mm", "m"))
