@@ -38,8 +38,13 @@ SCAN = Feed(
     unknown=True,
     outliers=(_STRANGE,),
 )
-NEARBY = tuple(_CLOSE_VIEW if step == _AS_SENSED else step for step in SCAN.augment)
-"""The same without views across a room, for a run that has enough real ones."""
+_MOSTLY_CLOSE = Corruption("room-view", 100, 0.15, otherwise=(_CLOSE_VIEW, Corruption("no-hints", 60)))
+WITH_MANY_SCANS: dict[str, Any] = {
+    "balance": 0.7,
+    "augment": tuple(_MOSTLY_CLOSE if step == _AS_SENSED else step for step in SCAN.augment),
+    "scan_augment": tuple(Corruption("stretch", 0.1) if step.kind == "stretch" else step for step in SCAN.scan_augment),
+}
+"""Changes for a run whose real scans can teach it rooms and sizes, so that CAD models mainly teach close views."""
 SCAN_VALIDATION = {"corruptions": (Corruption("room-view", 100), *_FORGET)}
 
 

@@ -39,8 +39,8 @@ from voxproof.training.plan import make_plan
 EXPERIMENTS = {"real-scans": Experiment("CAD, real scans and a sensor's hints, on real objects", [*TITLES], [*TABLES])}
 FEW = 10
 # Of CAD models, real scans and other objects.
-_SHARES = (0.5, 0.36, 0.14)
-_RATE, _ITERATIONS = 2e-3, 6_000
+_SHARES = (0.47, 0.39, 0.14)
+_RATE, _ITERATIONS = 2e-3, 9_000
 _WITHHELD = dict(zip(GIVEN, ([Corruption("no-hints", 100)], [Corruption("no-floor", 100)], []), strict=True))
 _SIMULATED = [each for kind in ("view=0,45", "cluttered-view=0", "room-view=100") for each in parse_kind(kind)]
 
@@ -98,10 +98,9 @@ def _rows(corpus: Corpus, cad: Path | None, extra: Sequence[Item], folder: Path)
     if cad:
         few = _write_list(folder / "lists" / "ten.csv", {"train": _few(corpus.parts[0].train)})
         parent, shares = folder / "runs" / "cad", _SHARES[: 2 + len(others)]
-        feed = {"balance": 0.7, "augment": sensing.NEARBY}
         rows = {
             "cad": _Row([cad], None),
-            "everything": _Row([cad, most], _ITERATIONS, others, parent, _RATE, shares, feed=feed),
+            "everything": _Row([cad, most], _ITERATIONS, others, parent, _RATE, shares, feed=sensing.WITH_MANY_SCANS),
             "cad-ten": _Row([cad, few], 1_000, parent=parent),
             "cad-tuned": _Row([few], None, parent=parent),
         }
