@@ -48,6 +48,9 @@ def committee(net: NetBuilder, inputs: list[str], classes: int) -> str:
     looks = {prefix: _of_patches(net, prefix, patches, _MEMBER_WIDTH) for prefix in ("first_", "second_")}
     looks["grid_"] = _of_grid(net, grid)
     members = [_with_summary(net, prefix, blob, summary, _MEMBER_UNITS) for prefix, blob in looks.items()]
-    each = net.fc("fc2", net.regroup("member_rows", net.concat("members", members), _MEMBER_UNITS), classes)
+    # No layer here states the members' width, so that a user can change it. Caffe drops the gradient of a Reshape that
+    # a Flatten follows, so the Concat comes between them.
+    blob = net.concat("members", [net.reshape(f"{each}_row", each, 1, -1) for each in members])
+    each = net.fc("fc2", net.add("Flatten", "member_rows", blob, flatten_param={"axis": 0, "end_axis": 1}), classes)
     net.regroup("scores", each, classes, phase="TRAIN")
     return over_rows(net, "scores", each, len(members), "AVE", "TEST")
