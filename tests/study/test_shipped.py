@@ -59,3 +59,16 @@ def test_classify_needs_no_model_named(cli, furniture, tmp_path):
     (answer,) = json.loads(cli("classify", tmp_path / "thing.pcd", "--json").out)
     assert answer["label"] == "chair" and answer["scores"] == voxproof.classify(furniture[2][1], "scan").scores
     assert "robust, scan" in cli("classify", tmp_path / "thing.pcd", "--model", "scam").err
+
+
+def test_a_long_folder_gets_the_answers_of_its_files_one_by_one(furniture, tmp_path, monkeypatch):
+    for number, (_, points) in enumerate(furniture):
+        write_cloud(tmp_path / f"{number}.pcd", points)
+    monkeypatch.setattr("voxproof.inference.model._MANY_FILES", len(furniture))
+    with voxproof.load_model("scan") as model:
+        answers = dict(model.classify_files([tmp_path], units="in"))
+        assert len(answers) == len(furniture)
+        for path, answer in answers.items():
+            alone = model.classify(path, units="in")
+            assert answer.label == alone.label and answer.unknown == pytest.approx(alone.unknown, abs=1e-3)
+            assert answer.scores == pytest.approx(alone.scores, abs=1e-3)

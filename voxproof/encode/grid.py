@@ -21,8 +21,12 @@ _CHUNK = 4096
 
 
 def _plain_counts(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
-    x, y, z = (((points[:, n] - origin[n]) / leaf[n]).clip(0, size - 1).astype(np.int32) for n in range(3))
-    return np.bincount((z * size + y) * size + x, minlength=size**3).astype(np.float32)
+    counts = np.zeros(size**3, np.int64)
+    for start in range(0, len(points), 8 * _CHUNK):
+        part = points[start : start + 8 * _CHUNK]
+        x, y, z = (((part[:, n] - origin[n]) / leaf[n]).clip(0, size - 1).astype(np.int32) for n in range(3))
+        np.add.at(counts, (z * size + y) * size + x, 1)
+    return counts.astype(np.float32)
 
 
 @kernel

@@ -17,7 +17,7 @@ from voxproof.feed.data import Corpus
 from voxproof.feed.makers import in_processes
 from voxproof.feed.settings import Feed
 from voxproof.feed.sides import holds_single_views
-from voxproof.feed.tensors import clean_tensors, encode_item, packed_tensors, unpack
+from voxproof.feed.tensors import Sparse, clean_tensors, encode_item, sparse_tensors
 from voxproof.geometry.bounds import longest_side
 from voxproof.geometry.cloud import Cloud
 from voxproof.geometry.voxel_filter import voxel_filter
@@ -29,7 +29,7 @@ from voxproof.seeding import generator
 from voxproof.settings import require
 
 type Batch = tuple[Tensor, ...]
-type Row = tuple[Tensor | int, ...]
+type Row = tuple[Tensor | Sparse | int, ...]
 """One example's part of each of a batch's arrays."""
 
 KEPT_BYTES = 1 << 30
@@ -87,7 +87,7 @@ class BatchSource:
         self._outliers = () if corpus.others else feed.outliers
         self.undamaged = not (feed.corruptions or feed.augment or feed.mix or self._outliers or feed.encoding.random)
         self._kept: dict[Item, Cloud] = {}
-        self._packed: dict[Item, bytes] = {}
+        self._sparse: dict[Item, tuple[Sparse, ...]] = {}
         self._kept_bytes = 0
         self._order = lru_cache(4)(self._epoch_order)
         self._made = lru_cache(2 * _REUSE_WINDOW)(self._row)
@@ -110,7 +110,7 @@ class BatchSource:
             order = np.searchsorted(ends, (order + rng.random()) * ends[-1] / count).clip(max=count - 1)
         return rng.permutation(order) if self.feed.shuffle else order
 
-    def _example(self, position: int) -> tuple[tuple[Tensor, ...], Item, Item, float]:
+    def _example(self, position: int) -> tuple[Row, Item, Item, float]:
         """The tensors and the object, then the object of a piece grafted on, and that piece's share."""
         feed = self.feed
         epoch, place = divmod(position, len(self))
@@ -148,15 +148,16 @@ class BatchSource:
         places = (divmod(position, _REUSE_WINDOW) for position in range(start, start + count))
         return [turn // reuse * _REUSE_WINDOW + int(self._shuffled(turn)[place]) for turn, place in places]
 
-    def _clean(self, item: Item) -> tuple[Tensor, ...]:
+    def _clean(self, item: Item) -> Row:
         encoding = self.feed.encoding
         if item.cloud or not encoding.cacheable:
             return clean_tensors(item, encoding)
-        if (content := self._packed.get(item)) is None:
-            content = packed_tensors(item, encoding)
+        if (tensors := self._sparse.get(item)) is None:
+            tensors = sparse_tensors(item, encoding)
             if self._kept_bytes < KEPT_BYTES:
-                self._packed[item], self._kept_bytes = content, self._kept_bytes + len(content)
-        return unpack(content, encoding)
+                self._sparse[item] = tensors
+                self._kept_bytes += sum(each.positions.nbytes + each.values.nbytes for each in tensors)
+        return tensors
 
     def _load(self, item: Item) -> Cloud:
         if cloud := self._kept.get(item):
@@ -188,7 +189,10 @@ class BatchSource:
         arrays = out or tuple(np.empty((count, *shape[1:]), np.float32) for shape in self.feed.shapes)
         for place, row in enumerate(rows):
             for array, value in zip(arrays, row, strict=True):
-                array[place] = value
+                if isinstance(value, Sparse):
+                    value.fill(array[place])
+                else:
+                    array[place] = value
         return arrays
 
     def batch(self, number: int, rank: int = 0, ranks: int = 1, out: Batch = ()) -> Batch:

@@ -1,7 +1,8 @@
 """An object's tensors. Undamaged ones are encoded once, and then read from the cache."""
 
 import math
-from itertools import accumulate, pairwise
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,13 +27,18 @@ def _pack(tensors: tuple[Tensor, ...]) -> bytes:
     return entries.tobytes()
 
 
-def unpack(content: bytes, encoding: Encoding) -> tuple[Tensor, ...]:
-    """The arrays of `packed_tensors`."""
-    entries, shapes = np.frombuffer(content, _NONZERO), encoding.shapes.values()
-    ends = list(accumulate(map(math.prod, shapes), initial=0))
-    flat = np.zeros(ends[-1], np.float32)
-    flat[entries["position"].astype(np.intp)] = entries["value"]
-    return tuple(flat[start:end].reshape(shape) for (start, end), shape in zip(pairwise(ends), shapes, strict=True))
+class Sparse(NamedTuple):
+    """An array without its zeros. `positions` index it once it is flattened."""
+
+    shape: tuple[int, ...]
+    positions: np.ndarray
+    values: np.ndarray
+
+    def fill(self, array: Tensor) -> Tensor:
+        """Write it over a contiguous array."""
+        array.fill(0)
+        array.reshape(-1)[self.positions] = self.values
+        return array
 
 
 def encode_item(item: Item, cloud: Cloud, encoding: Encoding, rng: np.random.Generator) -> tuple[Tensor, ...]:
@@ -50,15 +56,22 @@ def encoded(item: Item, cloud: Cloud, encoding: Encoding, seed: int = 0, draw: i
     return encode_item(item, cloud, encoding, generator("encode", item.key, seed, draw) if encoding.random else _UNUSED)
 
 
-def packed_tensors(item: Item, encoding: Encoding) -> bytes:
-    """An undamaged file's arrays in a cacheable encoding, without their zeros."""
+def sparse_tensors(item: Item, encoding: Encoding) -> tuple[Sparse, ...]:
+    """An undamaged file's arrays in a cacheable encoding."""
     with errors_about(item.path):
         stamp = cache.file_stamp(item.path)
     subject = str(item.path.absolute()), item.row, item.hints.known, encoding.to_json()
-    return cache.remembered("tensors", subject, stamp, lambda: _pack(encoded(item, load_cloud(item), encoding)))
+    content = cache.remembered("tensors", subject, stamp, lambda: _pack(encoded(item, load_cloud(item), encoding)))
+    entries, shapes = np.frombuffer(content, _NONZERO), encoding.shapes.values()
+    starts = list(accumulate(map(math.prod, shapes), initial=0))
+    parts = np.split(entries, np.searchsorted(entries["position"], starts[1:-1]))
+    return tuple(
+        Sparse(shape, part["position"].astype(np.intp) - start, part["value"].copy())
+        for shape, part, start in zip(shapes, parts, starts, strict=False)
+    )
 
 
 def clean_tensors(item: Item, encoding: Encoding, seed: int = 0) -> tuple[Tensor, ...]:
     if item.cloud or not encoding.cacheable:
         return encoded(item, load_cloud(item), encoding, seed)
-    return unpack(packed_tensors(item, encoding), encoding)
+    return tuple(each.fill(np.empty(each.shape, np.float32)) for each in sparse_tensors(item, encoding))

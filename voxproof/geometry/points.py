@@ -64,7 +64,7 @@ def require_shape(points: Points) -> None:
     """
     if len(points) < MIN_SHAPE_POINTS:
         raise VoxproofError(f"too few points: {len(points)}, where a shape needs at least {MIN_SHAPE_POINTS}")
-    if len(np.unique(points[:64], axis=0)) < MIN_SHAPE_POINTS:
+    if len(set(map(tuple, points[:64].tolist()))) < MIN_SHAPE_POINTS:
         distinct = len(np.unique(points, axis=0))
         if distinct < MIN_SHAPE_POINTS:
             cause = "one point, repeated" if distinct == 1 else f"{distinct} points, repeated"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ from voxproof.geometry.cloud import Cloud
 from voxproof.geometry.points import require_shape
 from voxproof.geometry.up import Up
 from voxproof.inference.model import DEFAULT_MODEL, UNKNOWN, Model, Prediction, load_model
+from voxproof.parallel import cores, run_jobs
 from voxproof.segment import Box, DepthCamera, Frame, Scene, read_camera, read_frames, read_mask, segment
 from voxproof.segment.files import FrameReader
 from voxproof.segment.scene import SCENES
@@ -133,12 +134,16 @@ class Detector:
         self, paths: Iterable[Path], reader: FrameReader, masks: Path | None = None
     ) -> Iterator[Detection | VoxproofError]:
         """What is in each frame of each file, or what is wrong with it. `masks` is a mask, or a folder of them."""
-        for path in paths:
-            for frame in reader.each(path):
-                try:
-                    yield frame if isinstance(frame, VoxproofError) else self.detect(frame, _mask_for(frame, masks))
-                except VoxproofError as error:
-                    yield error
+
+        def found(frame: Frame | VoxproofError) -> Detection | VoxproofError:
+            try:
+                return frame if isinstance(frame, VoxproofError) else self.detect(frame, _mask_for(frame, masks))
+            except VoxproofError as error:
+                return error
+
+        frames = chain.from_iterable(map(reader.each, paths))
+        # Only `from_points` can serve several threads at once.
+        return run_jobs(found, frames, ahead=cores() + 1) if self.model.from_points else map(found, frames)
 
     def close(self) -> None:
         if self._owns_model:

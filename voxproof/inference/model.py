@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import batched
 from pathlib import Path
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 DEFAULT_MODEL = "scan"
 UNKNOWN = "unknown"
 BATCH_SIZE = 64
+# From this many files on, batches and kernels win back the time that it takes to load Numba.
+_MANY_FILES = 500
 
 type Encoded = tuple[np.ndarray, ...]
 type Scorer = Callable[[Sequence[Encoded]], np.ndarray]
@@ -151,17 +153,17 @@ class Model:
         """Each file, or each under a folder, with its answer or what is wrong with it. `hints` are `classify`'s."""
         require(top >= 1, f"top must be at least 1, not {top}")
         files = [file for path in map(Path, paths) for file in (path.is_dir() and find_files(path)) or [path]]
-        known = Hints(**hints)
+        known, model = Hints(**hints), replace(self, from_points=None) if len(files) >= _MANY_FILES else self
 
         def encode(path: Path) -> tuple[Path, Encoded | VoxproofError]:
             try:
                 require(not path.is_dir(), f"{path}: holds no cloud or mesh")
-                return path, self._encode(path, known)
+                return path, model._encode(path, known)
             except VoxproofError as error:
                 return path, error
 
         for batch in batched(run_jobs(encode, files, ahead=BATCH_SIZE), BATCH_SIZE, strict=False):
-            answers = self._predictions([each for _, each in batch if isinstance(each, tuple)], top)
+            answers = model._predictions([each for _, each in batch if isinstance(each, tuple)], top)
             yield from ((path, next(answers) if isinstance(each, tuple) else each) for path, each in batch)
 
     def close(self) -> None:
@@ -206,7 +208,6 @@ def _exported(stored: StoredModel, encoding: Encoding, hints: Hints) -> Model:
     # The other encodings' graphs draw other points than `encode` does, or round them into other cells.
     if not (isinstance(encoding, Patches) and encoding == stored.encoding and points.exists()):
         return Model(*about, scorer(), stored, hints)
-    # It serves calls of any size. `scorer` would halve a long one, but for 1 object in 1,000 differs by over 0.0001.
     whole = PointsSession(stored.verified(points).read_bytes(), points)
     require(whole.classes == len(stored.classes), mismatch)
     return Model(*about, lambda objects: scorer()(objects), stored, hints, from_points=whole.scores)

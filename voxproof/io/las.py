@@ -17,7 +17,7 @@ from voxproof.io.columns import DEGREES, refuse_degrees
 from voxproof.io.libraries import damage_as_message, require_extra
 from voxproof.settings import require
 
-_CHUNK_POINTS, _UNCHUNKED = 1 << 20, 1
+_CHUNK_POINTS, _UNCHUNKED = 1 << 19, 1
 _BAD_TABLE = "a truncated or damaged LAZ file: its table of chunks is missing or wrong"
 # GeoTIFF's keys, and EPSG's units. The US survey foot is two millionths longer than the foot.
 _MODEL_KEY, _GEOGRAPHIC, _LEVEL_UNITS_KEY, _HEIGHT_UNITS_KEY = 1024, 2, 3076, 4099
@@ -39,10 +39,12 @@ def read(path: Path) -> Cloud:
             held = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
             limits.check_held(header.point_count, held, "points")
         level, height = _units([*header.vlrs, *(header.evlrs or ())])
-        # In chunks, so that a false count allocates nothing.
-        chunks = [_coordinates(chunk) for chunk in file.chunk_iterator(_CHUNK_POINTS)]
-    points = np.concatenate([np.empty((0, 3)), *chunks])
-    limits.check_held(header.point_count, len(points), "points")
+        # Memory is only taken as it is filled, so a false count costs none.
+        points, filled = np.empty((header.point_count, 3)), 0
+        for records in file.chunk_iterator(_CHUNK_POINTS):
+            _fill(points[filled : filled + len(records)], records)
+            filled += len(records)
+    limits.check_held(header.point_count, filled, "points")
     if level and height:
         points[:, 2] *= METRES[height] / METRES[level]
     # Map coordinates stay float64, and so keep the digits that the file's scale promises.
@@ -71,13 +73,11 @@ def _check_chunks(path: Path, header: Any) -> None:
     require(all(points <= limits.MAX_POINTS and length <= size for points, length in chunks), _BAD_TABLE)
 
 
-def _coordinates(records: Any) -> np.ndarray:
+def _fill(points: np.ndarray, records: Any) -> None:
     """A withheld point, which is one that its surveyor deleted, is NaN."""
-    points = np.empty((len(records), 3))
     for axis, name in enumerate("xyz"):
         points[:, axis] = records[name]
     points[np.flatnonzero(np.array(records.withheld))] = np.nan
-    return points
 
 
 def _units(records: list[Any]) -> tuple[str | None, str | None]:

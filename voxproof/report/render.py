@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from matplotlib import colormaps
 from numpy.typing import NDArray
+from PIL import Image
 
 from voxproof.encode import Tensor
 from voxproof.geometry.bounds import bounds
@@ -22,7 +23,7 @@ Picture = NDArray[np.uint8]
 _DISTANCE = 5.0
 _FIELD_OF_VIEW = 2 * math.degrees(math.asin(1.02 / _DISTANCE))
 _OVERSAMPLING = 2
-_CHUNK = 1 << 18
+_CHUNK = 1 << 15
 _CLAY = np.array([0.62, 0.72, 0.84])
 _QUAD = np.array([[0, 1, 2], [0, 2, 3]])
 
@@ -53,12 +54,12 @@ def _balls(points: Points, centre: np.ndarray, scale: float, camera: Camera, rad
     """1 / depth of a ball of `radius` pixels round each point. Only the nearest point of a pixel gets one."""
     reach, side = math.ceil(radius), camera.resolution
     wide = side + 2 * reach
-    image = np.zeros(wide * wide)
+    image = np.zeros(wide * wide, np.float32)
     for start in range(0, len(points), _CHUNK):
         x, y, z = camera.rotation / scale @ (points[start : start + _CHUNK] - (centre + camera.eye * scale)).T
         column, row = (np.clip(along / z * camera.focal + side / 2, 0, side - 1).astype(int) for along in (x, y))
-        np.maximum.at(image, (row + reach) * wide + column + reach, 1 / z)
-    pixels = np.flatnonzero(image)
+        np.maximum.at(image, (row + reach) * wide + column + reach, (1 / z).astype(np.float32))
+    pixels = np.flatnonzero(image != 0)
     nearness = image[pixels]
     for down, across in product(range(-reach, reach + 1), repeat=2):
         if (squared := radius**2 - down**2 - across**2) >= 0:
@@ -67,10 +68,8 @@ def _balls(points: Points, centre: np.ndarray, scale: float, camera: Camera, rad
     return image.reshape(wide, wide)[reach:-reach, reach:-reach]
 
 
-def _picture(image: np.ndarray) -> Picture:
-    steps = product(range(_OVERSAMPLING), repeat=2)
-    total = sum(image[down::_OVERSAMPLING, across::_OVERSAMPLING] for down, across in steps)
-    return np.clip(np.rint(total * (255 / _OVERSAMPLING**2)), 0, 255).astype(np.uint8)
+def _picture(image: Picture) -> Picture:
+    return np.array(Image.fromarray(image).reduce(_OVERSAMPLING))
 
 
 def draw_mesh(mesh: Mesh, view: View) -> Picture:
@@ -125,5 +124,5 @@ def draw_grid(grid: Tensor, view: View, colours: np.ndarray | None = None) -> Pi
     along = np.linspace(-1, 1, 2 * camera.resolution)
     edges = [np.column_stack(np.broadcast_arrays(along, a, b)) for a, b in product((-1.0, 1.0), repeat=2)]
     outline = np.concatenate([np.roll(edge, shift, axis=1) for edge in edges for shift in range(3)])
-    image[_balls(outline, np.zeros(3), math.sqrt(3), camera, 1) > nearness] = 0.72
+    image[_balls(outline, np.zeros(3), math.sqrt(3), camera, 1) > nearness] = 184
     return _picture(image)

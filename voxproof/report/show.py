@@ -140,7 +140,7 @@ def gallery(pictures: Sequence[tuple[Picture, str]], columns: int, figure: Figur
     for number, (picture, title) in enumerate(pictures):
         row, column = divmod(number, columns)
         axes = figure.add_axes((column / columns, 1 - (row + 1) / rows, 1 / columns, inches / figure.get_figheight()))
-        axes.imshow(picture)
+        axes.imshow(picture, interpolation="nearest")
         axes.set_axis_off()
         axes.set_title("\n".join(map(literal, title.split("\n"))), fontsize=9.5, pad=2)
     return figure
