@@ -76,8 +76,8 @@ def _filler(**filler: Any) -> Callable[[Recipe], Recipe]:
 
 _BINARY, _DENSITY, _FIXED = "adaptive-binary-32", "adaptive-density-32", "fixed-density-32"
 SUSPECTS = {
-    "momentum-0": Suspect("Caffe's default AdaDelta `momentum`, 0", _BINARY, _solver(momentum=0)),
-    "rate-0.01": Suspect("`base_lr: 0.01`, as in Caffe's SGD examples", _BINARY, _solver(base_lr=0.01)),
+    "momentum-0": Suspect("Caffe's default AdaDelta momentum, 0", _BINARY, _solver(momentum=0)),
+    "rate-0.01": Suspect("A base rate of 0.01, as in Caffe's SGD examples", _BINARY, _solver(base_lr=0.01)),
     "unshuffled": Suspect("Data in file order, class by class", _BINARY, _feed(shuffle=False)),
     "gaussian": Suspect("Gaussian fillers of 0.01", _BINARY, _filler(type="gaussian", std=0.01)),
     "msra": Suspect("MSRA fillers", _BINARY, _filler(type="msra")),
