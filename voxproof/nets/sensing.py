@@ -1,5 +1,6 @@
 """What the recipes for real sensors are fed."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,11 @@ _STRANGE = Corruption(
     "topple", 60, 0.4, otherwise=(Corruption("primitive", 4, 0.5, otherwise=(Corruption("warp", 80),)),)
 )
 
+
+def _with(steps: Sequence[Corruption], swaps: Mapping[Corruption, Corruption]) -> tuple[Corruption, ...]:
+    return tuple(swaps.get(step, step) for step in steps)
+
+
 SCAN = Feed(
     encoding=Patches(drawn=64, cells=24),
     batch_size=64,
@@ -39,10 +45,10 @@ SCAN = Feed(
     outliers=(_STRANGE,),
 )
 _MOSTLY_CLOSE = Corruption("room-view", 100, 0.15, otherwise=(_CLOSE_VIEW, Corruption("no-hints", 60)))
+_RARER_FLOOR = {_FORGET[1]: Corruption("no-floor", 45)}
 WITH_MANY_SCANS: dict[str, Any] = {
-    "balance": 0.7,
-    "augment": tuple(_MOSTLY_CLOSE if step == _AS_SENSED else step for step in SCAN.augment),
-    "scan_augment": tuple(Corruption("stretch", 0.1) if step.kind == "stretch" else step for step in SCAN.scan_augment),
+    "augment": _with(SCAN.augment, _RARER_FLOOR | {_AS_SENSED: _MOSTLY_CLOSE}),
+    "scan_augment": _with(SCAN.scan_augment, _RARER_FLOOR | {Corruption("stretch", 0.15): Corruption("stretch", 0.1)}),
 }
 """Changes for a run whose real scans can teach it rooms and sizes, so that CAD models mainly teach close views."""
 SCAN_VALIDATION = {"corruptions": (Corruption("room-view", 100), *_FORGET)}

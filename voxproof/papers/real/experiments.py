@@ -39,8 +39,8 @@ from voxproof.training.plan import make_plan
 EXPERIMENTS = {"real-scans": Experiment("CAD, real scans and a sensor's hints, on real objects", [*TITLES], [*TABLES])}
 FEW = 10
 # Of CAD models, real scans and other objects.
-_SHARES = (0.47, 0.39, 0.14)
-_RATE, _ITERATIONS = 2e-3, 9_000
+_SHARES = (0.35, 0.5, 0.15)
+_RATE, _ITERATIONS = 2e-3, 15_000
 _WITHHELD = dict(zip(GIVEN, ([Corruption("no-hints", 100)], [Corruption("no-floor", 100)], []), strict=True))
 _SIMULATED = [each for kind in ("view=0,45", "cluttered-view=0", "room-view=100") for each in parse_kind(kind)]
 
