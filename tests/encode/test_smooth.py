@@ -4,9 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapes import chair_surface
 
-from voxproof.encode import Smooth
-from voxproof.encode.squaring import joint_axes, squared
+from voxproof.encode import Combined, Patches, Smooth
+from voxproof.encode.squaring import joint_axes, squared, straightened
 from voxproof.geometry.motion import rotation
+
+TURNS = [{}, {"square": True}, {"straighten": True}]
 
 
 def encoded(points, **options):
@@ -51,8 +53,26 @@ def test_squaring_undoes_heading_tilt_and_mirroring(seed):
     assert min(np.abs(ours * (sign, 1, 1) - expected).max() for sign in (1, -1)) < 0.09
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_straightening_undoes_a_small_turn_and_keeps_which_way_the_object_faces(seed):
+    rng = np.random.default_rng(seed)
+    chair = chair_surface(4000) @ rotation(2, 90 * seed).T
+    x, y, z = (rotation(axis, rng.uniform(-25, 25)) for axis in range(3))
+    assert np.abs(straightened(chair @ (z @ y @ x).T + 30, rng) - (chair - chair.mean(axis=0))).max() < 0.09
+
+
+def test_a_combined_encoding_gives_each_part_s_arrays_under_names_of_its_own():
+    chair, parts = chair_surface(900), (Smooth(size=8), Smooth(size=6), Patches(patches=8, drawn=4))
+    both = Combined(parts=parts)
+    assert list(both.shapes) == ["data1", "box1", "data2", "box2", "patches3", "summary3"]
+    arrays = both.encode(chair, rng := np.random.default_rng(0))
+    assert [array.shape for array in arrays] == list(both.shapes.values())
+    np.testing.assert_equal(list(arrays), [array for part in parts for array in part.encode(chair, rng)])
+    assert both.for_testing().shapes["patches3"][-1] == 8
+
+
 @settings(max_examples=40, deadline=None, derandomize=True)
-@given(st.integers(1, 40), st.tuples(*[st.sampled_from([0, 1e-9, 1, 1e6])] * 3), st.booleans())
-def test_any_cloud_gives_a_finite_grid(count, sides, square):
-    data, box = encoded((np.random.default_rng(count).random((count, 3)) * sides).astype(np.float32), square=square)
+@given(st.integers(1, 40), st.tuples(*[st.sampled_from([0, 1e-9, 1, 1e6])] * 3), st.sampled_from(TURNS))
+def test_any_cloud_gives_a_finite_grid(count, sides, turn):
+    data, box = encoded((np.random.default_rng(count).random((count, 3)) * sides).astype(np.float32), **turn)
     assert np.isfinite(data).all() and data.any() and np.isfinite(box).all()

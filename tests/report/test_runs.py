@@ -131,7 +131,7 @@ def test_a_live_run_is_reported_and_evaluated_only_when_asked(tmp_path, data, mo
 
     monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
     monkeypatch.setattr(loop._Loop, "finish", lambda *given: report() or finish(*given))
-    monkeypatch.setattr(loop._Loop, "_save", lambda self, **changes: save(self, **changes) or report())
+    monkeypatch.setattr(loop._Loop, "_save", lambda self: save(self) or report())
     train(small_solver(tmp_path / "files", max_iter=3, test_interval=2), data, folder)
     started, stepped, validated, _ = pages
     assert "training, with 0 of 3" in started.text and "Learning" not in started.text and started.line("parameters")

@@ -13,6 +13,7 @@ from support import last_weights, small_solver
 
 import voxproof
 from voxproof import VoxproofError
+from voxproof.engines import get_engine
 from voxproof.io import index, write_cloud
 from voxproof.nets.weights import read_weights
 from voxproof.training import loop
@@ -68,6 +69,32 @@ def test_it_saves_between_validations_and_such_a_run_already_classifies(clouds, 
     run = voxproof.Run.open(tmp_path)
     assert (run.record.done, run.record.checks) == (3, ())
     assert voxproof.classify(index(clouds).test[0].path, run).label in run.record.classes
+
+
+@pytest.mark.parametrize("stop_at", [None, 6, 7])
+def test_rare_snapshots_as_on_a_gpu_lose_neither_the_chosen_weights_nor_a_stop(clouds, tmp_path, monkeypatch, stop_at):
+    solver, saves, save = small_solver(tmp_path, max_iter=9, test_interval=2), [], loop._Loop._save
+    monkeypatch.setattr(loop.Validator, "chosen", lambda self, record, check: min(check.iteration, 4))
+    expected = voxproof.train(solver, clouds, tmp_path / "often", engine="torch")
+    engine, add = get_engine("torch"), loop._Loop._add
+    engine.seconds_between_snapshots = 1e9
+    monkeypatch.setattr("voxproof.engines.torch.engine.TorchEngine", lambda precision: engine)
+    monkeypatch.setattr(loop._Loop, "_save", lambda self: save(self) or saves.append(self.run.record.done))
+
+    def stopping(self, losses, iteration, *times):
+        add(self, losses, iteration, *times)
+        if iteration == stop_at:
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(loop._Loop, "_add", stopping)
+    if stop_at:
+        with pytest.raises(KeyboardInterrupt):
+            voxproof.train(solver, clouds, tmp_path / "rarely", engine="torch")
+    run = voxproof.train(solver, clouds, tmp_path / "rarely", engine="torch")
+    assert saves == [stop_at, 9][not stop_at :] and run.chosen == 4
+    np.testing.assert_equal(read_weights(run.weights), read_weights(expected.weights))
+    assert np.array_equal(last_weights(run), last_weights(expected))
+    assert [check.loss for check in run.record.checks] == [check.loss for check in expected.record.checks]
 
 
 def test_each_validation_is_printed_stored_and_passed_on(tmp_path, caplog):

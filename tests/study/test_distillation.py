@@ -3,7 +3,7 @@ import pytest
 from support import last_weights, small_solver
 
 from voxproof import Feed, Grid, Recipe, evaluate, load_model, recipe, train
-from voxproof.encode import VolumeViews
+from voxproof.encode import Combined
 from voxproof.errors import VoxproofError
 from voxproof.feed.batches import BatchSource
 from voxproof.feed.data import Corpus
@@ -79,5 +79,5 @@ def test_the_two_branch_net_is_taught_and_exported(clouds, tmp_path):
     run = train(recipe("volume-views").shrunk(), clouds, tmp_path / "run", teacher="robust", iterations=2)
     export(run, tmp_path / "export")
     with load_model(tmp_path / "export") as model:
-        assert isinstance(model.encoding, VolumeViews)
+        assert isinstance(model.encoding, Combined)
         assert np.allclose(evaluate(model, clouds, ()).scores, evaluate(run, clouds, ()).scores, atol=1e-4)

@@ -1,6 +1,7 @@
 """Clouds to tensors."""
 
 from voxproof.encode.base import Encoding, Tensor
+from voxproof.encode.combined import Combined
 from voxproof.encode.fitted import Fitted
 from voxproof.encode.grid import Grid, voxelize
 from voxproof.encode.own import OwnEncoding, as_encoding
@@ -9,12 +10,12 @@ from voxproof.encode.point_set import PointSet
 from voxproof.encode.smooth import Smooth
 from voxproof.encode.views import Views
 from voxproof.encode.volume import Volume
-from voxproof.encode.volume_views import VolumeViews
 
-type StoredEncoding = Grid | Fitted | Smooth | PointSet | Views | Volume | VolumeViews | Patches | OwnEncoding
+type StoredEncoding = Grid | Fitted | Smooth | PointSet | Views | Volume | Combined | Patches | OwnEncoding
 """Those that JSON can name, by its key `type`."""
 
 __all__ = [
+    "Combined",
     "Encoding",
     "Fitted",
     "Grid",
@@ -26,7 +27,6 @@ __all__ = [
     "Tensor",
     "Views",
     "Volume",
-    "VolumeViews",
     "as_encoding",
     "voxelize",
 ]

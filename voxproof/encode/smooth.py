@@ -7,7 +7,7 @@ import numpy as np
 
 from voxproof.encode.base import Tensor
 from voxproof.encode.sampled import SampledGrid
-from voxproof.encode.squaring import SQUARING_STEPS, squared
+from voxproof.encode.squaring import SQUARING_STEPS, STRAIGHTENING_STEPS, squared, straightened
 from voxproof.encode.surface import spread_places
 from voxproof.geometry.bounds import inner_bounds
 from voxproof.geometry.cloud import Points
@@ -74,6 +74,7 @@ class Smooth(SampledGrid, frozen=True, tag="smooth"):
         points: How many of the points it draws.
         margin: Added to each side of the box, as a share of the longest.
         square: First turn the cloud so that its faces and edges lie along the axes, which takes out heading and tilt.
+        straighten: The same by the least turn, which undoes turns of under 45° and keeps which way an object faces.
 
     Example:
         `Smooth(size=32).encode(points, numpy.random.default_rng(0))`
@@ -83,10 +84,12 @@ class Smooth(SampledGrid, frozen=True, tag="smooth"):
     points: int = 4096
     margin: float = 0.2
     square: bool = False
+    straighten: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.margin > 0, f"margin must be above 0, not {self.margin:g}")
+        require(not (self.square and self.straighten), "choose one of square and straighten")
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -94,8 +97,8 @@ class Smooth(SampledGrid, frozen=True, tag="smooth"):
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
         sample = subsample(points, self.points, rng)
-        if self.square:
-            sample = squared(sample, rng)
+        if self.square or self.straighten:
+            sample = (squared if self.square else straightened)(sample, rng)
         low, high = inner_bounds(sample, TRIM)
         # The margin also keeps a flat object's thickness, which is all noise, from being spread over the grid.
         sides = high - low + self.margin * ((high - low).max() or 1.0)
@@ -103,7 +106,7 @@ class Smooth(SampledGrid, frozen=True, tag="smooth"):
         return grid, np.log(sides / sides.max()).astype(np.float32)
 
     def trace(self, points: Any, metres: Any, floor: Any) -> tuple[Any, ...] | None:
-        if self.square:
+        if self.square or self.straighten:
             return None
         sample = points.at_most(spread_places(self.points))
         count, ordered = sample.rows().astype(np.float32), np.sort(sample, axis=0)
@@ -116,7 +119,7 @@ class Smooth(SampledGrid, frozen=True, tag="smooth"):
     def steps(self) -> list[str]:
         return [
             f"Draw {self.points} points without repeats, or take all if there are fewer. Call their number n.",
-            *(SQUARING_STEPS if self.square else ()),
+            *(SQUARING_STEPS if self.square else STRAIGHTENING_STEPS if self.straighten else ()),
             f"On each axis skip the floor({TRIM} n) least and greatest values. The rest span the inner box.",
             f"Widen each side of it, about its middle, by {self.margin:g} of its longest side.",
             f"Cut that box into {self.size} cells on each axis. Arrays are indexed [z, y, x].",

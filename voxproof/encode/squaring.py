@@ -5,6 +5,7 @@ edge's only in one that has its direction. So the frame is the one that makes al
 """
 
 import math
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,14 +20,22 @@ RADIUS = 0.4
 # A single plane leaves the turn about its normal open, and this settles it in favour of the stated up.
 UP_WEIGHT = 1.0
 _SWEEPS = 8
+_ORDERS = np.array(list(permutations(range(3))))
 
-SQUARING_STEPS = (
+_AXES_STEPS = (
     f"Square the cloud. Draw {SAMPLE} of the points, and {PATCHES} centres from those. r is {RADIUS} of the root mean "
     "square distance of the points from their mean.",
     "For each centre take the covariance matrix of the points, weighted by max(0, 1 - distance² / r²), and divide it "
     f"by its trace. Add the matrix diag(0, 0, {UP_WEIGHT:g}).",
     "Find the three axes in which the squares of all those matrices' off-diagonal elements have the least sum, by "
     "Jacobi rotations from the present axes.",
+)
+STRAIGHTENING_STEPS = (
+    *_AXES_STEPS,
+    "Of the ways to order and point them, take the one nearest to the present axes. Express all n points in that.",
+)
+SQUARING_STEPS = (
+    *_AXES_STEPS,
     "z is the one nearest to the present z. Of the others, y is the one on which the points have the greater absolute "
     "covariance with z. Point x and y so that both covariances are positive. Express all n points in those axes.",
 )
@@ -79,16 +88,32 @@ def joint_axes(shapes: Matrices, sweeps: int = _SWEEPS) -> Matrices:
     return axes
 
 
-def squared(points: Points, rng: np.random.Generator) -> Points:
-    """The cloud in its own axes, possibly mirrored, with a back or a far side toward +y. Tilt must be under 45°."""
+def _frame(points: Points, rng: np.random.Generator) -> tuple[Matrices | None, np.ndarray, Matrices]:
+    """The cloud's axes in any order, or None if it has no size, then its centre and its covariance matrix."""
     columns = subsample(points, SAMPLE, rng).T.astype(np.float64, order="C")
     centre = columns.mean(axis=1)
     columns -= centre[:, None]
     scatter = columns @ columns.T / columns.shape[1]
     if not (radius := RADIUS * math.sqrt(scatter.trace())):
-        return points
+        return None, centre, scatter
     centres = rng.integers(columns.shape[1], size=PATCHES)
-    axes = joint_axes(_patch_shapes((columns / radius).astype(np.float32), centres))
+    return joint_axes(_patch_shapes((columns / radius).astype(np.float32), centres)), centre, scatter
+
+
+def straightened(points: Points, rng: np.random.Generator) -> Points:
+    """The cloud in its own axes, by the least turn that does it. Unlike `squared`, this keeps which way it faces."""
+    axes, centre, _ = _frame(points, rng)
+    if axes is None:
+        return points
+    axes = axes[_ORDERS[np.abs(axes[_ORDERS, range(3)]).sum(axis=1).argmax()]]
+    return transform(points, axes * np.copysign(1, axes.diagonal())[:, None], centre)
+
+
+def squared(points: Points, rng: np.random.Generator) -> Points:
+    """The cloud in its own axes, possibly mirrored, with a back or a far side toward +y. Tilt must be under 45°."""
+    axes, centre, scatter = _frame(points, rng)
+    if axes is None:
+        return points
     axes = axes[np.argsort(np.abs(axes[:, 2]))]
     axes[2] *= np.sign(axes[2, 2])
     leaning = axes[:2] @ scatter @ axes[2]

@@ -33,6 +33,9 @@ class Trainer(Predictor, Protocol):
     def save(self) -> None:
         """Write the snapshot of the current iteration into the run folder."""
 
+    def hold(self) -> None:
+        """See that the current weights are in the run folder after the next `save`, in place of any held before."""
+
 
 class Engine(ABC):
     """Nets come with our data layer in them. Under `torchrun` there are several ranks, and rank 0 leads."""
@@ -41,6 +44,8 @@ class Engine(ABC):
     device: str
     precision = "float32"
     rank, ranks = 0, 1
+    seconds_between_snapshots = 0.0
+    """A validation is saved only if this long has passed since the last snapshot."""
 
     @property
     @abstractmethod

@@ -12,7 +12,7 @@ def _pooled(net: NetBuilder, name: str, blob: str) -> str:
     return net.reshape(name, net.concat(f"{name}_both", pools), -1)
 
 
-def _of_patches(net: NetBuilder, prefix: str, blob: str, width: int) -> str:
+def patch_features(net: NetBuilder, prefix: str, blob: str, width: int) -> str:
     """Each patch is described alone, and then again in the light of the whole object."""
     for number in (1, 2):
         blob = net.normalised_conv(f"{prefix}local{number}", blob, width, 1)
@@ -29,28 +29,33 @@ def _of_grid(net: NetBuilder, blob: str) -> str:
     return net.reshape("grid_look", blob, -1)
 
 
-def _with_summary(net: NetBuilder, prefix: str, features: str, summary: str, units: int) -> str:
+def with_summary(net: NetBuilder, prefix: str, features: str, summary: str, units: int) -> str:
     blob = net.concat(f"{prefix}features", [features, net.normalised_fc(f"{prefix}summary_fc", summary, 64)])
     return net.dropout(net.normalised_fc(f"{prefix}fc1", net.dropout(blob, 0.1), units), 0.1)
 
 
 def patch_net(net: NetBuilder, inputs: list[str], classes: int, width: int = 64) -> str:
     patches, summary = inputs
-    return net.fc("fc2", _with_summary(net, "", _of_patches(net, "", patches, width), summary, 3 * width), classes)
+    return net.fc("fc2", with_summary(net, "", patch_features(net, "", patches, width), summary, 3 * width), classes)
 
 
-def committee(net: NetBuilder, inputs: list[str], classes: int) -> str:
-    """Two patch nets and a net on a grid, which share only the last layer.
+def averaged(net: NetBuilder, members: list[str], classes: int) -> str:
+    """Scores from several nets' features of one width, which share only this last layer.
 
     In training each is scored by itself, so that they make different mistakes. In testing their scores are averaged.
     """
-    patches, summary, grid = inputs
-    looks = {prefix: _of_patches(net, prefix, patches, _MEMBER_WIDTH) for prefix in ("first_", "second_")}
-    looks["grid_"] = _of_grid(net, grid)
-    members = [_with_summary(net, prefix, blob, summary, _MEMBER_UNITS) for prefix, blob in looks.items()]
     # No layer here states the members' width, so that a user can change it. Caffe drops the gradient of a Reshape that
     # a Flatten follows, so the Concat comes between them.
     blob = net.concat("members", [net.reshape(f"{each}_row", each, 1, -1) for each in members])
     each = net.fc("fc2", net.add("Flatten", "member_rows", blob, flatten_param={"axis": 0, "end_axis": 1}), classes)
     net.regroup("scores", each, classes, phase="TRAIN")
     return over_rows(net, "scores", each, len(members), "AVE", "TEST")
+
+
+def committee(net: NetBuilder, inputs: list[str], classes: int) -> str:
+    """Two patch nets and a net on a grid."""
+    patches, summary, grid = inputs
+    looks = {prefix: patch_features(net, prefix, patches, _MEMBER_WIDTH) for prefix in ("first_", "second_")}
+    looks["grid_"] = _of_grid(net, grid)
+    members = [with_summary(net, prefix, blob, summary, _MEMBER_UNITS) for prefix, blob in looks.items()]
+    return averaged(net, members, classes)

@@ -10,16 +10,16 @@ from typing import Any
 
 from voxproof import usercode
 from voxproof.corrupt import augmentation, parse_corruptions
-from voxproof.encode import Grid, PointSet, Smooth, Views, Volume, VolumeViews
+from voxproof.encode import Combined, Grid, Patches, PointSet, Smooth, Views, Volume
 from voxproof.encode.modal import MODALITIES
 from voxproof.errors import VoxproofError, user_code
 from voxproof.feed.settings import Feed
 from voxproof.nets import fusion, resnet, sensing, solvers, volumetric
+from voxproof.nets.branches import three_branch_net, two_branch_net
 from voxproof.nets.builder import NetBuilder
 from voxproof.nets.patch_net import committee, patch_net
 from voxproof.nets.pointnet import pointnet
 from voxproof.nets.schema import Message, SolverParameter
-from voxproof.nets.two_branch import two_branch_net
 from voxproof.nets.weights import Weights
 from voxproof.scan.capture import SimulatedCamera
 from voxproof.settings import require
@@ -104,12 +104,7 @@ def _pointnet(name: str, points: int) -> Recipe:
     return Recipe(name, feed, pointnet, 31_250, solvers.pointnet_adam, 250, summary=summary)
 
 
-def _compact(name: str, summary: str, feed: Feed, iterations: int, **validation: Any) -> Recipe:
-    schedule = partial(solvers.decaying_adam, rate=3e-3, decay=5e-5)
-    summary = f"A compact 3D net {summary}"
-    return Recipe(name, feed, volumetric.compact_net, iterations, schedule, 2_500, validation, summary)
-
-
+_COMPACT_SCHEDULE = partial(solvers.decaying_adam, rate=3e-3, decay=5e-5)
 _FUSION_NAME = re.compile(
     rf"(views|volume)-([a-z]+)(?:-({'|'.join(fusion.FUSIONS)}))?(?:-({'|'.join(fusion.POOLINGS)}))?"
 )
@@ -143,7 +138,13 @@ _DAMAGE = partial(augmentation, mirror=True, stretch=0.15, occlusion=50, noise=4
 _ROBUST = Feed(encoding=Smooth(points=8192), augment=_DAMAGE(), mix=0.4, balance=0.7, label_smoothing=0.1)
 # Clean objects cannot tell its snapshots apart.
 _DAMAGED = {"corruptions": parse_corruptions([20], ["15%"], "xyz")}
-_UNDAMAGED = _ROBUST.replace(augment=augmentation(mirror=True, stretch=0.4, warp=10), mix=0.5, balance=0.3)
+_SURFACE = Patches(patches=256, drawn=96, units="ignored", floor=False)
+_UNDAMAGED = _ROBUST.replace(
+    encoding=Combined(parts=(Smooth(straighten=True), Smooth(), _SURFACE)),
+    augment=augmentation(mirror=True, stretch=0.5, warp=10),
+    mix=0.5,
+    balance=0.3,
+)
 
 
 def parts_recipe(camera: SimulatedCamera | None = None) -> Recipe:
@@ -163,7 +164,7 @@ def parts_recipe(camera: SimulatedCamera | None = None) -> Recipe:
 # Views of 62 pixels cost what those of 64 do, and Caffe pools them as PyTorch does (see `resnet18`).
 _RESNET_VIEWS = _fusion_feed(Views(size=62, modalities="nd", azimuths=6), "sum")
 _RESNET_VIEWS = _RESNET_VIEWS.replace(encoding=_RESNET_VIEWS.encoding.replace(drawn=2))
-_BOTH = _ROBUST.replace(encoding=VolumeViews(), augment=_MILD_AUGMENTATION)
+_BOTH = _ROBUST.replace(encoding=Combined(), augment=_MILD_AUGMENTATION)
 PAPER_CELLS = (
     *(f"{grid}-density-{size}" for grid in ("fixed", "adaptive") for size in (32, 48, 64)),
     "adaptive-binary-32",
@@ -185,13 +186,19 @@ RECIPES = {
             500, summary="VoxNet, with its scores summed over 12 azimuths",
         ),
         *filter(None, (_fusion_recipe(pattern, name) for name, pattern in _FUSION_ROWS.items())),
-        _compact("robust", "for aligned objects under noise and occlusion", _ROBUST, 12_500, **_DAMAGED),
+        Recipe(
+            "robust", _ROBUST, volumetric.compact_net, 12_500, _COMPACT_SCHEDULE, 2_500, _DAMAGED,
+            "A compact 3D net for aligned objects under noise and occlusion",
+        ),
         Recipe(
             "scan", sensing.SCAN, committee, 12_000, sensing.SCHEDULE, 2_500,
             sensing.SCAN_VALIDATION, "Three small nets for a depth sensor's objects, from CAD, real scans or both",
         ),
         parts_recipe(),
-        _compact("modelnet-c", "that sees none of ModelNet-C's corruptions", _UNDAMAGED, 15_000),
+        Recipe(
+            "modelnet-c", _UNDAMAGED, three_branch_net, 15_000, _COMPACT_SCHEDULE, 2_500,
+            summary="Nets on a grid, a plan and patches, which see none of ModelNet-C's corruptions",
+        ),
         Recipe(
             "views-resnet18", _RESNET_VIEWS, resnet.view_resnet, 1_500, partial(_FUSION_SCHEDULE, decay=0), 250,
             summary="ImageNet's ResNet-18, fine-tuned on 6 views of normals and depth",

@@ -14,7 +14,7 @@ from voxproof.papers.prepared import clouds_of
 from voxproof.papers.trials import Result, Trial, Workspace, run_trials
 from voxproof.report.markup import Table
 from voxproof.report.tables import robustness_table
-from voxproof.study import modelnet_c
+from voxproof.study import modelnet40_c, modelnet_c
 from voxproof.study.scoring import DRAWS
 
 
@@ -26,6 +26,7 @@ class Exam:
     preset: str
     seen: tuple[Corruption, ...]
     unseen: tuple[Corruption, ...]
+    draws: int = DRAWS
 
 
 def _kinds(*texts: str) -> tuple[Corruption, ...]:
@@ -47,18 +48,25 @@ EXAMS = {
         _kinds("view=0,30,45", "cluttered-view=0,45", "yaw=180", "occlusion=30"),
         _kinds("reconstruction=6", "relative-noise-xyz=5", *_STRAYS),
     ),
-    MODELNET_C: Exam("A volumetric net on ModelNet-C's corruptions", "default", (), modelnet_c.SWEEP),
+    # Both benchmarks' own files hold one draw.
+    MODELNET_C: Exam(
+        "Our nets on the corruptions of ModelNet-C and ModelNet40-C",
+        "default",
+        (),
+        (*modelnet_c.SWEEP, *(each for each in modelnet40_c.SWEEP if not each.needs_mesh)),
+        draws=1,
+    ),
 }
 EXPERIMENTS = {name: Experiment(exam.summary, [name], [name]) for name, exam in EXAMS.items()}
 
 
 def _origin(result: Result) -> str:
-    record, best = result.record, result.record.best
+    record, best, draws = result.record, result.record.best, result.evaluation.rows[-1].draws
     return (
         f"{record.done:,} iterations of {record.batch_size}, seed {record.seed}, in {record.engine} ({record.device}, "
         f"{record.precision} precision). The snapshot of iteration {best.iteration:,} was chosen on validation, "
         f"where it has {best.validation:.3f}. Its export was scored on {result.evaluation.rows[0].n:,} test objects in "
-        f"ONNX Runtime, with {result.evaluation.rows[-1].draws} draws of each corruption."
+        f"ONNX Runtime, with {draws} draw{'s' * (draws > 1)} of each corruption."
     )
 
 
@@ -79,6 +87,8 @@ def _corruption_errors(result: Result) -> Table:
     clean = evaluation.rows[0]
     note = f"Clean: {clean.accuracy:.3f}, and class accuracy {clean.class_accuracy:.3f}. "
     note += f"mCE: {errors['mCE']:.3f}. " if errors else ""
+    if rates := modelnet40_c.error_rates(evaluation):
+        note += f"ModelNet40-C error rate over {rates['corruptions']} corruptions: {rates['error_rate']:.3f}. "
     return Table(("corruption", *(f"level {level}" for level in LEVELS), "CE"), rows, note + _origin(result))
 
 
@@ -97,7 +107,7 @@ def run(experiment: Experiment, request: Request) -> list[Path]:
     exam, chosen = EXAMS[name], recipe(name).shrunk() if tiny else recipe(name)
     clouds = clouds_of(request.data, request.out / name / "clouds", exam.preset, request.cluster)
     iterations, sweep = request.iterations or (2 if tiny else chosen.iterations), exam.seen + exam.unseen
-    trial = Trial(chosen, 0, iterations, sweep, 1 if tiny else DRAWS, track_test=False, exported=True)
+    trial = Trial(chosen, 0, iterations, sweep, 1 if tiny else exam.draws, track_test=False, exported=True)
     workspace = Workspace(clouds, request.out / name, request.engine, request.precision)
     (result,) = run_trials(workspace, [trial], request.cluster)
     return write_outputs({name: _table(name, {name: result})}, {}, request.out)

@@ -191,7 +191,11 @@ def run_trials(workspace: Workspace, trials: Sequence[Trial], cluster: str | Non
     if any(left):
         count = sum(map(bool, left))
         log.info("%d of %d runs to go. Expect about %s on one device.", count, len(trials), duration(sum(left)))
-    return list(run_trainings(partial(run_trial, workspace), trials, cluster, partial(_progress, workspace, trials)))
+    # On a cluster the longest must start first, or the other workers would end up waiting for it.
+    ordered = [trials[n] for n in sorted(range(len(trials)), key=lambda n: -left[n])] if cluster else trials
+    results = run_trainings(partial(run_trial, workspace), ordered, cluster, partial(_progress, workspace, trials))
+    by_name = dict(zip((trial.name for trial in ordered), results, strict=True))
+    return [by_name[trial.name] for trial in trials]
 
 
 def load_results(folder: Path) -> list[Result]:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from voxproof.corrupt import Corruption, apply_all
 from voxproof.encode import (
+    Combined,
     Encoding,
     Fitted,
     Grid,
@@ -23,7 +24,6 @@ from voxproof.encode import (
     Tensor,
     Views,
     Volume,
-    VolumeViews,
     as_encoding,
 )
 from voxproof.errors import VoxproofError, errors_about
@@ -62,9 +62,10 @@ def _modal(encoding: Views | Volume, tensors: tuple[Tensor, ...]) -> tuple[Drawi
     return partial(draw, tensors), f"{words} of {', '.join(encoding.shapes)}"
 
 
-def _volume_views(encoding: VolumeViews, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
-    draw, words = _modal(encoding.views, tensors[len(encoding.volume.shapes) :])
-    return draw, f"{words}, beside a {encoding.volume.size}³ grid"
+def _combined(encoding: Combined, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
+    first = encoding.parts[0]
+    draw, words = DRAWINGS[type(first)](first, tensors[: len(first.shapes)])
+    return draw, f"{words} (part 1 of {len(encoding.parts)})"
 
 
 def _point_set(encoding: PointSet, tensors: tuple[Tensor, ...]) -> tuple[Drawing, str]:
@@ -99,7 +100,7 @@ DRAWINGS: dict[type, Callable[[Any, tuple[Tensor, ...]], tuple[Drawing, str]]] =
     Smooth: _density,
     Views: _modal,
     Volume: _modal,
-    VolumeViews: _volume_views,
+    Combined: _combined,
     PointSet: _point_set,
     Patches: _patches,
     OwnEncoding: _arrays,

@@ -50,13 +50,10 @@ def _stream(model: Model, objects: Iterable[tuple[Item, Encoded]], batch_size: i
         yield from scores
 
 
-def score_items(
-    model: Model,
-    items: Sequence[Item],
-    corruptions: Sequence[Corruption] = (),
-    sampling: Sampling = Sampling(),
-) -> np.ndarray:
-    """The model's scores (objects, scores), after one draw of all of `corruptions` together."""
+def encode_items(
+    model: Model, items: Sequence[Item], corruptions: Sequence[Corruption] = (), sampling: Sampling = Sampling()
+) -> Iterator[tuple[Item, Encoded]]:
+    """Each object with its arrays, after one draw of all of `corruptions` together."""
 
     def tensors(item: Item) -> tuple[Item, Encoded]:
         if not corruptions:
@@ -64,7 +61,18 @@ def score_items(
         cloud = apply_all(corruptions, load_cloud(item), item.key, sampling.seed)
         return item, encoded(item, cloud, model.encoding, sampling.seed)
 
-    return np.array(list(_stream(model, run_jobs(tensors, items, ahead=sampling.batch_size), sampling.batch_size)))
+    return run_jobs(tensors, items, ahead=sampling.batch_size)
+
+
+def score_encoded(model: Model, objects: Iterable[tuple[Item, Encoded]], batch_size: int = BATCH_SIZE) -> np.ndarray:
+    return np.array(list(_stream(model, objects, batch_size)))
+
+
+def score_items(
+    model: Model, items: Sequence[Item], corruptions: Sequence[Corruption] = (), sampling: Sampling = Sampling()
+) -> np.ndarray:
+    """The model's scores (objects, scores) for what `encode_items` gives."""
+    return score_encoded(model, encode_items(model, items, corruptions, sampling), sampling.batch_size)
 
 
 def require_numbers(model: Model, scores: np.ndarray) -> np.ndarray:

@@ -54,14 +54,13 @@ class _Loop:
     def __init__(self, run: Run, plan: Plan, engine: Engine, trainer: Trainer, watcher: Watcher | None) -> None:
         self.run, self._plan, self._engine, self._trainer, self._watcher = run, plan, engine, trainer, watcher
         self._validator = Validator(plan) if watcher else None
-        self._since, self._saved_at = run.record.since, time.monotonic()
+        self._since, self._saved, self._saved_at = run.record.since, run.record.done, time.monotonic()
         self._interval = plan.solver.test_interval
         if not plan.options.as_published:
             self._interval = min(self._interval, max(run.record.iterations // _CHECKS, _FEWEST_STEPS_BETWEEN))
 
     def _require_finite(self, value: float, iteration: int) -> None:
-        done = self.run.record.done
-        kept = f"the snapshot of iteration {done} is kept" if done else "there is no snapshot yet"
+        kept = f"the snapshot of iteration {self._saved} is kept" if self._saved else "there is no snapshot yet"
         require(math.isfinite(value), f"training diverged at iteration {iteration} ({kept}): lower base_lr with --lr")
 
     def _add(self, losses: list[SupportsFloat], iteration: int, seconds: float, waited: float) -> None:
@@ -73,16 +72,24 @@ class _Loop:
             since.steps + len(losses), total, since.step_seconds + seconds, since.waited_seconds + waited
         )
 
-    def _save(self, **changes: object) -> None:
+    def _save(self) -> None:
         self._trainer.save()
-        self.run = Run(self.run.folder, self.run.record.replace(since=self._since, **changes)).commit()
-        self._saved_at = time.monotonic()
+        self.run = Run(self.run.folder, self.run.record.replace(since=self._since)).commit()
+        self._saved, self._saved_at = self.run.record.done, time.monotonic()
 
     def _validate(self, iteration: int, validator: Validator, watcher: Watcher) -> None:
         record, check = self.run.record, validator.checkpoint(self._trainer, iteration, self._since)
         self._require_finite(check.train + (check.validation or 0), iteration)
         self._since = Progress()
-        self._save(checks=(*record.checks, check), chosen=validator.chosen(record, check))
+        record = record.replace(
+            checks=(*record.checks, check), chosen=validator.chosen(record, check), since=Progress()
+        )
+        self.run, pause = Run(self.run.folder, record), self._engine.seconds_between_snapshots
+        if pause and record.chosen == iteration:
+            self._trainer.hold()
+        # A callback is promised a checkpoint that has been saved.
+        if watcher.callback or iteration == record.iterations or time.monotonic() - self._saved_at >= pause:
+            self._save()
         watcher.tell(self.run)
 
     def finish(self, batches: Iterator[Batch], stops: list[int]) -> bool:
@@ -106,7 +113,7 @@ class _Loop:
                     self._validate(iteration, self._validator, self._watcher)
                 stopping = engine.any_rank(bool(stops)) and iteration < last
                 due = stopping or time.monotonic() - self._saved_at > SAVE_EVERY_SECONDS
-                if self._watcher and self._since.steps and due:
+                if self._watcher and iteration > self._saved and due:
                     self._save()
                 if stopping:
                     return False

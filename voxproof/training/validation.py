@@ -1,16 +1,18 @@
 """Measuring a net while it trains: its accuracy, its calibration, and which checkpoint to keep."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from voxproof.corrupt import KINDS, Corruption
 from voxproof.engines.base import Trainer
+from voxproof.feed.batches import KEPT_BYTES
 from voxproof.feed.sides import holds_single_views
-from voxproof.inference.model import Model, stacking
+from voxproof.inference.model import Encoded, Model, stacking
 from voxproof.io import Item
 from voxproof.runs.run import Checkpoint, Progress, Record
 from voxproof.seeding import generator
@@ -18,7 +20,7 @@ from voxproof.settings import require
 from voxproof.study import metrics
 from voxproof.study.measuring import from_scores
 from voxproof.study.results import Evaluation
-from voxproof.study.scoring import score_items
+from voxproof.study.scoring import encode_items, score_encoded
 from voxproof.training.novelty import fit_novelty
 from voxproof.training.plan import Plan
 
@@ -58,6 +60,7 @@ class Validator:
     def __init__(self, plan: Plan) -> None:
         self._plan, corpus, tested = plan, plan.corpus, plan.tested
         self._classes = len(corpus.classes)
+        self._kept: dict[str, list[tuple[Item, Encoded]]] = {}
         sets = corpus.parts + corpus.others
         scans = [bool(plan.feed.scan_augment and each.train and holds_single_views(each.train)) for each in sets]
         real = sum(len(each.validation) for each, scan in zip(corpus.parts, scans, strict=False) if scan)
@@ -87,15 +90,24 @@ class Validator:
     def decides(self) -> bool:
         return bool(self.objects) and (self._plan.options.as_published or _enough(self.objects, self._classes))
 
+    def _encoded(self, model: Model, split: str) -> Iterable[tuple[Item, Encoded]]:
+        """Every check sees the same arrays, so they are made once where there is room for them."""
+        if split not in self._kept:
+            objects = chain.from_iterable(encode_items(model, *group) for group in self._groups[split])
+            count = sum(len(group.items) for group in self._groups[split]) + sum(map(len, self._kept.values()))
+            if 4 * count * sum(map(math.prod, model.encoding.shapes.values())) > KEPT_BYTES:
+                return objects
+            self._kept[split] = list(objects)
+        return self._kept[split]
+
     def scores(self, trainer: Trainer, split: str) -> tuple[Model, list[Item], np.ndarray]:
         """The net as a model, the objects of a split, and its softmax over all its outputs for each."""
         plan = self._plan
         model = Model(plan.name, plan.corpus.classes, plan.tested.encoding, "", stacking(trainer))
-        groups = [group for group in self._groups[split] if group.items]
-        scores = np.concatenate([score_items(model, *group) for group in groups])
+        scores = score_encoded(model, self._encoded(model, split))
         wanted = plan.tested.outputs
         require(scores.shape[1] == wanted, f"the net gives {scores.shape[1]} scores for {wanted} classes")
-        return model, [item for group in groups for item in group.items], scores
+        return model, [item for group in self._groups[split] for item in group.items], scores
 
     def _accuracy(self, model: Model, items: Sequence[Item], scores: np.ndarray) -> float:
         return from_scores(model, items, scores).accuracy if np.isfinite(scores).all() else math.nan

@@ -21,7 +21,7 @@ def _write_csv(run: Run) -> None:
 
 class Watcher:
     def __init__(self, run: Run, callback: Callback | None) -> None:
-        self._callback, self._board = callback, None
+        self.callback, self._board = callback, None
         if find_spec("tensorboard"):
             from tensorboard.summary import Writer
 
@@ -38,8 +38,8 @@ class Watcher:
             for name, value in values.items():
                 self._board.add_scalar(name if name == "loss" else f"accuracy/{name}", value, check.iteration)
             self._board.flush()
-        if self._callback:
-            self._callback(check)
+        if self.callback:
+            self.callback(check)
 
     def close(self) -> None:
         if self._board:

@@ -70,6 +70,8 @@ class _CaffeTrainer(_CaffePredictor):
                 raise VoxproofError(f"{path}: Caffe could not write the snapshot; is the disk full?")
             h5py.File(path).close()
 
+    hold = save
+
 
 class CaffeEngine(Engine):
     name = "caffe"

@@ -17,7 +17,7 @@ from voxproof.engines.base import Engine, Predictor, Trainer, snapshot_stem
 from voxproof.engines.torch import support
 from voxproof.engines.torch.card import choose_device
 from voxproof.engines.torch.net import Net
-from voxproof.engines.torch.solver import Solver
+from voxproof.engines.torch.solver import Solver, save_weights
 from voxproof.errors import VoxproofError
 from voxproof.feed.batches import Batch
 from voxproof.nets import graph, schema
@@ -27,6 +27,8 @@ from voxproof.settings import require
 
 # The other ranks wait while the first scans a data set, or validates.
 _LEADER_TIMEOUT = timedelta(hours=12)
+# Writing a snapshot of the paper's nets takes longer than a GPU's steps between two validations.
+_GPU_SECONDS_BETWEEN_SNAPSHOTS = 120.0
 
 
 def _free_on_card() -> int:
@@ -62,11 +64,19 @@ class _TorchTrainer(_TorchPredictor):
         super().__init__(graph.deploy(net), share=training, **options)
         self.solver = Solver(solver, training)
         self._tops, self._folder = list(graph.data_layer(net, "TRAIN").top), folder
+        self._held: tuple[int, dict[str, list[torch.Tensor]]] | None = None
 
     def step(self, batches: Sequence[Batch]) -> SupportsFloat:
         return self.solver.start_step([dict(zip(self._tops, batch, strict=True)) for batch in batches])
 
+    def hold(self) -> None:
+        copies = {name: [each.clone() for each in group] for name, group in self.solver.net.tensors().items()}
+        self._held = self.solver.iteration, copies
+
     def save(self) -> None:
+        if self._held and self._held[0] != self.solver.iteration:
+            save_weights(self._folder / snapshot_stem(self._held[0]), self._held[1])
+        self._held = None
         self.solver.save(self._folder / snapshot_stem(self.solver.iteration))
 
 
@@ -79,6 +89,7 @@ class TorchEngine(Engine):
         self.device = choose_device()
         self.precision = precision if precision != "auto" else "mixed" if self.device == "cuda" else "float32"
         self._options = {"device": self.device, "mixed_precision": self.precision == "mixed"}
+        self.seconds_between_snapshots = _GPU_SECONDS_BETWEEN_SNAPSHOTS if self.device == "cuda" else 0
         if torch.distributed.is_available() and torch.distributed.is_torchelastic_launched():
             self._join_ranks()
 

@@ -72,9 +72,13 @@ class Net:
         """In the order of Caffe's solver history: by layer, each shared blob once."""
         return list(dict.fromkeys(parameter for group in self.layers.values() for parameter in group))
 
+    def tensors(self) -> dict[str, list[Tensor]]:
+        """Every layer's blobs themselves."""
+        return {name: [each.tensor.detach() for each in group] for name, group in self.layers.items()}
+
     def weights(self) -> Weights:
         """A copy of every layer's blobs, in Caffe's shapes."""
-        return {name: [download(each.tensor).copy() for each in group] for name, group in self.layers.items()}
+        return {name: [download(each).copy() for each in group] for name, group in self.tensors().items()}
 
     def load(self, weights: Mapping[str, Sequence[np.ndarray]]) -> None:
         """Replace every blob. If any is missing or has the wrong shape, nothing changes."""
