@@ -73,6 +73,6 @@ def test_labelled_scans_take_the_place_of_simulated_ones(data, clouds, out, tmp_
 def test_a_model_past_the_papers_is_trained_and_its_export_scored(name, data, tmp_path):
     run_experiment(name, data, tmp_path, schedule="tiny")
     exam = beyond.EXAMS[name]
-    assert len(rows(tmp_path / f"{name}.csv")) == (1 + len(exam.seen + exam.unseen) if exam.seen else 7)
+    assert len(rows(tmp_path / f"{name}.csv")) == (7 if name == "modelnet-c" else 1 + len(exam.seen + exam.unseen))
     assert '"engine":"onnxruntime"' in (tmp_path / name / "results" / f"{name}-seed0.json").read_text().replace(" ", "")
     assert "mCE" not in (tmp_path / f"{name}.md").read_text()

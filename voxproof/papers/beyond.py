@@ -1,4 +1,4 @@
-"""Past the papers: training and scoring the recipes robust, scan and modelnet-c on CAD models."""
+"""Past the papers: training and scoring our own recipes on CAD models."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -47,6 +47,9 @@ EXAMS = {
         "default",
         _kinds("view=0,30,45", "cluttered-view=0,45", "yaw=180", "occlusion=30"),
         _kinds("reconstruction=6", "relative-noise-xyz=5", *_STRAYS),
+    ),
+    "views-resnet18": Exam(
+        "A pretrained image net on views", "default", (), _kinds("occlusion=30", "noise-xyz=1"), draws=1
     ),
     # Both benchmarks' own files hold one draw.
     MODELNET_C: Exam(
