@@ -1,9 +1,5 @@
 """Mixed precision, and a GPU against the CPU. The GPU tests skip without a card."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -92,37 +88,3 @@ def test_a_gpu_steps_and_resumes_like_the_cpu(tmp_path, rule):
     resumed.restore(tmp_path / "run")
     assert resumed.step([last]) == pytest.approx(cpu.step([last]), rel=1e-4)
     assert_close(flat(resumed.net.weights()), flat(cpu.net.weights()), tolerance=1e-3)
-
-
-@needs_gpu
-@pytest.mark.parametrize("name", ["adaptive-binary-32", "voxnet", "pointnet", "robust", "scan"])
-def test_replayed_steps_match_those_that_are_launched_one_by_one(name):
-    """With dropout on, and a batch that changes."""
-    settings = solver_of('base_lr: 0.0001 momentum: 0.9 lr_policy: "fixed"')
-    replayed, launched = (Solver(settings, Net(paper_net("TRAIN", name), "TRAIN", device="cuda")) for _ in range(2))
-    launched._replay, first = None, random_batch(replayed.net)
-    for step in range(6):
-        batch = {key: array if key == "label" else np.roll(array, step, 0) for key, array in first.items()}
-        launched.net.load(replayed.net.weights())
-        assert replayed.step([batch]) == pytest.approx(launched.step([batch]), rel=1e-4)
-    assert replayed._replay._graph
-    assert_close(flat(replayed.net.weights()), flat(launched.net.weights()), tolerance=0.02)
-
-
-def test_the_gpu_kernel_for_adadelta_follows_the_plain_rule():
-    """Triton's interpreter runs it on any machine, but must be asked for before the kernel is defined."""
-    pytest.importorskip("triton")
-    script = """
-import torch
-from voxproof.engines.torch.kernels.card_adadelta import adadelta_update
-from voxproof.engines.torch.updates import RULES, Group
-from voxproof.nets.schema import SolverParameter
-
-fused = list(torch.rand(4, 5000, generator=torch.manual_seed(0)))
-weight, grad, *histories = plain = [each.clone() for each in fused]
-adadelta_update(*fused, rate=0.7, momentum=0.9, delta=1e-3, decay=0.1)
-group = Group([weight], [grad + 0.1 * weight], [[each] for each in histories], 0.7)
-RULES["AdaDelta"].apply(SolverParameter(momentum=0.9, delta=1e-3), group, 0)
-torch.testing.assert_close(fused, plain)
-"""
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"TRITON_INTERPRET": "1"}, check=True)

@@ -25,8 +25,8 @@ def _keep_freed_memory() -> None:
 def open_device(name: str) -> torch.device:
     """Check a name such as "cpu", "cuda" or "cuda:1", and set PyTorch up for that device."""
     kind, _, index = name.partition(":")
-    _keep_freed_memory()
     if name == "cpu":
+        _keep_freed_memory()
         with flushed_denormals():
             torch.ones(1 << 20)  # starts PyTorch's threads, which keep the floating-point mode they are born in
     elif kind != "cuda" or not (name == "cuda" or index.isdecimal()):

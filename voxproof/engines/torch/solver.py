@@ -1,8 +1,8 @@
 """A Caffe solver, run by PyTorch."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from voxproof.engines.torch import kernels
 from voxproof.engines.torch.device import download, flushed_denormals
 from voxproof.engines.torch.net import Net
 from voxproof.engines.torch.parameters import Parameter, assign, same_shape
-from voxproof.engines.torch.replay import Replay
 from voxproof.engines.torch.support import check
 from voxproof.engines.torch.updates import POLICIES, RULES, Group, steps_taken
 from voxproof.errors import VoxproofError
@@ -24,20 +23,6 @@ from voxproof.settings import require
 
 # float16 gradients underflow unless the loss is scaled up. The scale halves whenever they overflow instead.
 _FIRST_LOSS_SCALE = 2.0**12
-
-
-@cache
-def _adadelta_kernel(device: torch.device) -> Callable[..., None] | None:
-    """None on a GPU where Triton cannot run: it is missing on Windows, and needs a C compiler and Python's headers."""
-    if device.type == "cpu":
-        return kernels.adadelta_update
-    try:
-        from voxproof.engines.torch.kernels.card_adadelta import adadelta_update
-
-        adadelta_update(*(torch.ones(16, device=device) for _ in range(4)), rate=1, momentum=0, delta=1, decay=0)
-    except Exception:  # Its build steps share no exception.
-        return None
-    return adadelta_update
 
 
 class Solver:
@@ -61,14 +46,11 @@ class Solver:
         if self._ranks > 1:
             for parameter in net.parameters:
                 distributed.broadcast(parameter.tensor.detach(), 0)
-        fusable = param.type == "AdaDelta" and param.regularization_type == "L2"
-        self._kernel = _adadelta_kernel(net.device) if fusable else None
-        single_pass = param.iter_size == self._ranks == self._loss_scale == 1
+        self._has_kernel = net.device.type == "cpu" and param.type == "AdaDelta" and param.regularization_type == "L2"
         # Only then is a layer's gradient complete, and final, as soon as its backward pass has run.
-        self._updates_early = fusable and single_pass and param.clip_gradients < 0 and net.device.type == "cpu"
-        self._replay = None
-        if single_pass and net.device.type == "cuda":
-            self._replay = Replay(partial(_differentiate, net), [each.tensor for each in self._learning])
+        self._updates_early = (
+            self._has_kernel and param.clip_gradients < 0 and param.iter_size == self._ranks == self._loss_scale == 1
+        )
 
     @property
     def rate(self) -> float:
@@ -136,8 +118,10 @@ class Solver:
 
     def _backpropagate(self, batch: Mapping[str, np.ndarray], index: int) -> Tensor:
         self.net.reseed(self.iteration, index, self._rank)
-        tensors = self.net.upload(batch)
-        return self._replay(tensors) if self._replay else _differentiate(self.net, tensors, self._loss_scale)
+        loss, _ = self.net.forward(self.net.upload(batch))
+        require(loss.requires_grad, "the net has no loss that depends on a weight it may change")
+        (loss * self._loss_scale).backward()
+        return loss.detach()
 
     @torch.no_grad()
     def _finish(self, loss: Tensor, parameters: list[Parameter]) -> Tensor:
@@ -167,9 +151,9 @@ class Solver:
         return loss
 
     def _update(self, grads: dict[Parameter, Tensor], rate: float, decay: float) -> None:
-        if self._kernel:
+        if self._has_kernel:
             for each, grad in grads.items():
-                self._kernel(each.tensor, grad.contiguous(), *self._history[each], **self._adadelta(each))
+                kernels.adadelta_update(each.tensor, grad.contiguous(), *self._history[each], **self._adadelta(each))
             return
         histories = [[self._history[each][kind] for each in grads] for kind in range(self._rule.histories)]
         group = Group([each.tensor for each in grads], list(grads.values()), histories, rate)
@@ -198,13 +182,6 @@ class Solver:
         for work in [distributed.all_reduce(tensor, async_op=True) for tensor in tensors]:
             work.wait()
         torch._foreach_div_(tensors, self._ranks)
-
-
-def _differentiate(net: Net, batch: Mapping[str, Tensor], loss_scale: float = 1) -> Tensor:
-    loss, _ = net.forward(batch)
-    require(loss.requires_grad, "the net has no loss that depends on a weight it may change")
-    (loss * loss_scale).backward()
-    return loss.detach()
 
 
 def save_weights(prefix: Path, tensors: Mapping[str, Sequence[Tensor]]) -> None:

@@ -1,4 +1,4 @@
-"""Fused kernels for the patterns that dominate a step. All that it exports but the pointwise pair are for a CPU.
+"""Fused kernels for the patterns that dominate a step. All but the pointwise pair take float32 CPU tensors only.
 
 Weights have Caffe's shapes, and inputs may have any strides. The Numba kernels use as many threads as torch does,
 and their results do not depend on that number.
