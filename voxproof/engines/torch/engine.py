@@ -27,7 +27,7 @@ from voxproof.settings import require
 
 # The other ranks wait while the first scans a data set, or validates.
 _LEADER_TIMEOUT = timedelta(hours=12)
-# Writing a snapshot of the paper's nets takes longer than a GPU's steps between two validations.
+# The paper's nets are validated every 100 steps, and a card would sit idle while each large snapshot is written.
 _GPU_SECONDS_BETWEEN_SNAPSHOTS = 120.0
 
 
