@@ -13,6 +13,10 @@ from voxproof.scan.scanner import Scan
 
 Finished = namedtuple("Finished", "status out err")
 
+# The hub's client hands this to epoll while it connects, and over 24 days overflows there.
+if timeout := os.environ.get("HF_HUB_ETAG_TIMEOUT"):
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(timeout), 86_400))
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
