@@ -11,8 +11,7 @@ import pytest
 from support import VOXPROOF
 
 from voxproof import VoxproofError, export, load_model, train
-from voxproof.corrupt.occlusion import _without_nearest
-from voxproof.encode.grid import OCCUPANCIES
+from voxproof.encode.grid import cell_counts
 from voxproof.encode.smooth import spread
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.motion import _transform, any_rotation
@@ -94,8 +93,7 @@ def test_numpy_gives_the_bytes_of_each_kernel(dtype, count, tied):
         (spread, points, low + leaf, leaf, 9),
         (_transform, points, any_rotation(rng), (low + high) / 2, points[0]),
         (_transform, points, any_rotation(rng).astype(dtype), points[1], points[0]),
-        *((_without_nearest, points, count // 2, gone) for gone in (1, count // 2, count - 1)),
-        *((OCCUPANCIES[name], points, low, leaf, 12) for name in ("binary", "density")),
+        (cell_counts, points, low, leaf, 12),
     ]
     for function, *arguments in calls:
         plain, fast = np.asarray(function.plain(*arguments)), np.asarray(function.fast(*arguments))

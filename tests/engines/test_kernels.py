@@ -157,22 +157,13 @@ def test_a_bias_of_the_wrong_length_is_refused(function):
         function(torch.zeros(1, 16, 8, 8), torch.zeros(32, 16, 3, 3), torch.zeros(16))
 
 
-@pytest.mark.parametrize(
-    ("samples", "outputs", "length"), [(32, 256, 4111), (5, 128, 8192), (300, 128, 8200), (1, 10, 7)]
-)
-def test_linear(samples, outputs, length):
-    x, (weight, bias) = sparse(length, samples).T, layer(outputs, length)
-    assert_close([kernels.linear(x, weight, bias)], [functional.linear(*doubles([x, weight, bias]))])
-    assert_close([kernels.linear(x, weight, None)], [functional.linear(*doubles([x, weight]))])
-
-
 @pytest.mark.parametrize("shape", [(1,), (10, 64), (7, 3, 5, 5)])
 def test_adadelta_update(shape):
     state = [torch.randn(shape), torch.zeros(shape), torch.zeros(shape)]
     expected = doubles(state)
     for _ in range(3):
         grad = torch.randn(shape) * 1e-3
-        kernels.adadelta_update(state[0], grad, *state[1:], **RULE)
+        kernels.adadelta_update(state[0], grad, state[1:], **RULE)
         expected = plain_adadelta(expected[0], grad, *expected[1:], **RULE)
         assert_close(state, expected, 1e-6)
 
@@ -183,7 +174,7 @@ def test_adadelta_outer_update(samples, outputs, length, bottom_grad):
     state = [0.01 * torch.randn(outputs, length), torch.rand(outputs, length), torch.rand(outputs, length)]
     top_grad, bottom = sparse(samples, outputs, share=0.5), torch.randn(length, samples).T
     before = doubles(state)
-    found = kernels.adadelta_outer_update(state[0], top_grad, bottom, *state[1:], bottom_grad=bottom_grad, **RULE)
+    found = kernels.adadelta_outer_update(state[0], top_grad, bottom, state[1:], bottom_grad=bottom_grad, **RULE)
     assert_close(state, plain_adadelta(before[0], top_grad.double().T @ bottom.double(), *before[1:], **RULE), 1e-6)
     if bottom_grad:
         assert_close([found], [top_grad.double() @ before[0]], 1e-6)
@@ -194,7 +185,7 @@ def test_adadelta_outer_update(samples, outputs, length, bottom_grad):
 def test_decay_ends_in_zeros_without_passing_through_denormals():
     state = [torch.full((70,), 1e-6), torch.zeros(70), torch.zeros(70)]
     for _ in range(200):
-        kernels.adadelta_update(state[0], torch.zeros(70), *state[1:], rate=1, momentum=0.5, delta=1e-8, decay=0.6)
+        kernels.adadelta_update(state[0], torch.zeros(70), state[1:], rate=1, momentum=0.5, delta=1e-8, decay=0.6)
         values = torch.cat(state).abs()
         assert not ((values > 0) & (values < torch.finfo().tiny)).any()
     assert not torch.cat(state[1:]).any()
@@ -203,7 +194,7 @@ def test_decay_ends_in_zeros_without_passing_through_denormals():
 
 def test_an_update_refuses_state_that_it_could_not_change_in_place():
     with pytest.raises(ValueError, match="contiguous"):
-        kernels.adadelta_update(torch.ones(3, 2).T, *torch.ones(3, 2, 3), **RULE)
+        kernels.adadelta_update(torch.ones(3, 2).T, torch.ones(2, 3), torch.ones(2, 2, 3), **RULE)
 
 
 def test_bits_do_not_depend_on_the_number_of_threads():
@@ -216,8 +207,8 @@ def test_bits_do_not_depend_on_the_number_of_threads():
     def run(threads):
         torch.set_num_threads(threads)
         state = start.clone()
-        grad = kernels.adadelta_outer_update(state[0], top_grad, bottom, *state[1:], bottom_grad=True, **RULE)
-        results = *result_and_gradients(net, inputs), state, grad, kernels.linear(bottom, state[0], None)
+        grad = kernels.adadelta_outer_update(state[0], top_grad, bottom, state[1:], bottom_grad=True, **RULE)
+        results = *result_and_gradients(net, inputs), state, grad
         assert torch.get_num_threads() == threads
         return results
 

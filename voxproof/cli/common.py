@@ -3,8 +3,9 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -83,6 +84,13 @@ Name = Annotated[str | None, Option(help="What reports and exports call it.")]
 OwnEncoding = Annotated[str | None, Option("--encoding", metavar="FILE.py:NAME", help="Your own encoding.")]
 Size = Annotated[int, Option(help="Cells along each side of the grid.")]
 Occupancy = Annotated[str, Option(metavar="binary|density|area", help="What a cell holds.")]
+
+
+def forward[Result](function: Callable[..., Result], *arguments: object, **converted: object) -> Result:
+    """Call `function` with `converted`, and with each option given that has the name of one of its keywords."""
+    keywords = {name for name, each in signature(function).parameters.items() if each.kind is each.KEYWORD_ONLY}
+    given = click.get_current_context().params
+    return function(*arguments, **{name: given[name] for name in keywords if given.get(name) is not None} | converted)
 
 
 def listed(texts: Sequence[str] | str | None) -> list[str]:

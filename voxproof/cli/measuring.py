@@ -117,29 +117,9 @@ def evaluate(
         given = common.corruptions(occlusion, noise, noise_axis, corruption)
         for suite, wanted in ((MODELNET_C, modelnet_c), (MODELNET40_C, modelnet40_c)):
             given += suite.sweep if wanted else ()
-        result = evaluate(
-            model,
-            data,
-            _sweep(given, noise_axis, clean),
-            draws=draws,
-            seed=seed,
-            split=split,
-            other=other or (),
-            include_seen=include_seen,
-            units=units,
-            up=up,
-            floor=floor,
-            name=name,
-            classes=listed(classes),
-            encoding=encoding,
-            batched=batched,
-            frame=frame,
-            batch_size=batch_size,
-            engine=engine,
-            precision=precision,
-            net=net,
-            trust_code=trust_code,
-        )
+        loading = {"engine": engine, "precision": precision, "net": net, "trust_code": trust_code}
+        sweep = _sweep(given, noise_axis, clean)
+        result = common.forward(evaluate, model, data, sweep, classes=listed(classes), **loading)
     for path, write in ((out, result.save), (csv, result.to_csv)):
         if path:
             write(path)

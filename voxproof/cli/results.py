@@ -68,22 +68,7 @@ def report(
     from voxproof.report.page import write_report
 
     with common.printing_aside():
-        write_report(
-            runs,
-            out,
-            data=data,
-            other=other or (),
-            split=split,
-            units=units,
-            up=up,
-            floor=floor,
-            net=net,
-            classes=common.listed(classes),
-            trust_code=trust_code,
-            names=name or (),
-            paper=paper,
-            paper_width=paper_width,
-        )
+        common.forward(write_report, runs, out, classes=common.listed(classes), names=name or ())
     print(*filter(None, (out, paper)), sep="\n")
 
 
@@ -110,19 +95,4 @@ def experiment(
     """Regenerate a table or figure, from raw meshes."""
     from voxproof.papers.experiments import run_experiment
 
-    folder = out or Path("runs", schedule)
-    run_experiment(
-        name,
-        data,
-        folder,
-        schedule=schedule,
-        iterations=iterations,
-        engine=engine,
-        precision=precision,
-        cluster=cluster,
-        units=units,
-        scans=scans,
-        cad=cad,
-        other=other,
-        extra=extra,
-    )
+    common.forward(run_experiment, name, data, out or Path("runs", schedule))

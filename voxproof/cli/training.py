@@ -105,29 +105,9 @@ def train(
 
     with common.printing_aside():
         added = common.together(common.corruptions(None, None, "z", augment))
-        run = train(
-            _with_sensor(recipe, sensor_size, sensor_range, field_of_view=sensor_fov, noise=sensor_noise),
-            data,
-            out,
-            iterations=iterations,
-            epochs=epochs,
-            lr=lr,
-            batch_size=batch_size,
-            seed=seed,
-            share=_shares(share),
-            other=other or (),
-            start_from=start_from,
-            pretrained=pretrained,
-            teacher=teacher or (),
-            units=units,
-            up=up,
-            encoding=encoding,
-            augment=[replace(each, chance=0.5, spread="uniform") for each in added],
-            name=name,
-            engine=engine,
-            precision=precision,
-            trust_code=trust_code,
-        )
+        chosen = _with_sensor(recipe, sensor_size, sensor_range, field_of_view=sensor_fov, noise=sensor_noise)
+        at_random = [replace(each, chance=0.5, spread="uniform") for each in added]
+        run = common.forward(train, chosen, data, out, share=_shares(share), augment=at_random)
     if (best := run.record.best).validation is None:
         print(f"{out}: trained on {run.record.objects['train']} objects, with none left to validate on")
     else:

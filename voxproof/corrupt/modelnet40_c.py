@@ -9,11 +9,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from voxproof.corrupt.modelnet_c import POINTS, unit_sphere
+from voxproof.corrupt.modelnet_c import POINTS
 from voxproof.corrupt.occlusion import remove_nearest
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import rotation, subsample
+from voxproof.geometry.unit_sphere import unit_sphere
 from voxproof.io.packed import POINTNET_FRAME
 
 LEVELS = range(1, 6)

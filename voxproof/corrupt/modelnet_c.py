@@ -8,16 +8,11 @@ import numpy as np
 from voxproof.corrupt.occlusion import remove_nearest
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import rotation, subsample
-from voxproof.geometry.unit_sphere import centroid, in_unit_sphere
+from voxproof.geometry.unit_sphere import unit_sphere
 
 POINTS = 1024
 LEVELS = range(5)
-Damage = Callable[[Points, int, np.random.Generator], Points]
-
-
-def unit_sphere(points: Points) -> Points:
-    """With their centroid at the origin, and the furthest at 1."""
-    return in_unit_sphere(points, centroid(points), len(points))
+type Damage = Callable[[Points, int, np.random.Generator], Points]
 
 
 def standard_cloud(points: Points, rng: np.random.Generator) -> Points:

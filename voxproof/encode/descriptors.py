@@ -5,31 +5,26 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.polynomial.polynomial import polyvander
 from numpy.typing import NDArray
 
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
 from voxproof.jit import fast_kernel
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 POINTS = 2048
 D2_PAIRS, D2_BINS, D2_REACH = 1 << 16, 64, 3
 ZERNIKE_ORDER = 16
 SHELLS, BANDS = 16, 16
 
 
-@fast_kernel
 def _pair_distances(points: Array, count: int) -> Array:
     """Of each point with the next, the one after that and so on, round the end."""
-    length = len(points)
-    twice = np.ascontiguousarray(np.concatenate((points, points)).T)
-    x, y, z = twice[0], twice[1], twice[2]
-    distances = np.empty((max(min(count // length, length - 1), 1), length))
-    for step in range(len(distances)):
-        a, b, c = x[step + 1 :], y[step + 1 :], z[step + 1 :]
-        for i in range(length):
-            distances[step, i] = math.sqrt((x[i] - a[i]) ** 2 + (y[i] - b[i]) ** 2 + (z[i] - c[i]) ** 2)
-    return distances.ravel()
+    steps = max(min(count // len(points), len(points) - 1), 1)
+    later = sliding_window_view(np.concatenate((points, points)).T.copy(), len(points), axis=1)
+    return np.sqrt(sum((axis[1 : steps + 1] - axis[0]) ** 2 for axis in later)).ravel()
 
 
 def d2(points: Points, rng: np.random.Generator) -> Array:
@@ -64,7 +59,7 @@ def harmonics(directions: Array, bands: int) -> Array:
     return values
 
 
-def _moments(points: Points, rng: np.random.Generator, radial: Callable[[Array], Array], bands: int) -> Array:
+def _moments(points: Points, rng: np.random.Generator, radial: Callable[[Array], np.ndarray], bands: int) -> Array:
     """The points' mean product of each radial function with each harmonic: (functions, bands²).
 
     The ball is round the centroid, and its radius is twice the mean distance. Points outside it count for nothing.
@@ -88,14 +83,6 @@ def spherical_harmonics(points: Points, rng: np.random.Generator) -> Array:
     return _band_norms(shells).ravel()
 
 
-@fast_kernel
-def _powers(radii: Array, order: int) -> Array:
-    powers = np.ones((order + 1, len(radii)))
-    for power in range(order):
-        powers[power + 1] = powers[power] * radii
-    return powers
-
-
 @cache
 def zernike_polynomials(order: int) -> tuple[list[int], Array]:
     """The band l, and the coefficients by power of r, of each radial polynomial R(n, l) with n ≤ `order`."""
@@ -112,7 +99,7 @@ def zernike_polynomials(order: int) -> tuple[list[int], Array]:
 def zernike(points: Points, rng: np.random.Generator) -> Array:
     """Novotni and Klein (2003): the length of each vector of 3D Zernike moments of one order and band."""
     bands, coefficients = zernike_polynomials(ZERNIKE_ORDER)
-    by_power = _moments(points, rng, lambda radii: _powers(radii, ZERNIKE_ORDER), ZERNIKE_ORDER + 1)
+    by_power = _moments(points, rng, lambda radii: polyvander(radii, ZERNIKE_ORDER).T, ZERNIKE_ORDER + 1)
     return _band_norms(coefficients @ by_power)[np.arange(len(bands)), bands]
 
 

@@ -3,35 +3,22 @@
 import numpy as np
 
 from voxproof.encode.base import Tensor
-from voxproof.encode.grid import cell_indices, cell_step, count_cells
+from voxproof.encode.grid import cell_counts, cell_step
 from voxproof.encode.sampled import SampledGrid
 from voxproof.geometry.bounds import bounds, inner_bounds
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
-from voxproof.jit import kernel
 
 TRIM = 0.02
 FENCE = 0.35
 THINNEST = 0.02
 
 
-@kernel
-def _within(points: Points, low: np.ndarray, high: np.ndarray) -> Points:
-    kept, end = np.empty_like(points), 0
-    for i in range(len(points)):
-        inside = True
-        for axis in range(3):
-            kept[end, axis] = points[i, axis]
-            inside &= low[axis] <= points[i, axis] <= high[axis]
-        end += inside
-    return kept[:end]
-
-
 def without_outliers(points: Points) -> Points:
     """Drop what lies further outside the box of the middle 96 % than 35 % of that box's longest side."""
     low, high = inner_bounds(points, TRIM)
     margin = FENCE * (high - low).max()
-    return _within(points, low - margin, high + margin)
+    return points[((low - margin <= points) & (points <= high + margin)).all(axis=1)]
 
 
 class Fitted(SampledGrid, frozen=True, tag="fitted"):
@@ -50,7 +37,7 @@ class Fitted(SampledGrid, frozen=True, tag="fitted"):
         longest = (high - low).max() or 1.0
         # A flat object's thickness is all noise, and must not be spread over the grid.
         sides = np.maximum(high - low, THINNEST * longest)
-        counts = count_cells(cell_indices(sample, (low + high - sides) / 2, sides / self.size, self.size), self.size**3)
+        counts = cell_counts(sample, (low + high - sides) / 2, sides / self.size, self.size)
         data = np.empty((2, len(counts)), np.float32)
         np.minimum(counts, 1, out=data[0])
         # 1 within the logarithm is the density of one wall of the box, if it held an eighth of the points.

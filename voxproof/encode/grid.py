@@ -15,7 +15,7 @@ from voxproof.jit import kernel, numpy_first
 from voxproof.settings import require, require_choice
 
 MAX_SIZE = 512
-Vector = NDArray[np.float64]
+type Vector = NDArray[np.float64]
 # Points at a time, so that their cells never leave the processor's cache.
 _CHUNK = 4096
 
@@ -29,60 +29,22 @@ def _plain_counts(points: Points, origin: Vector, leaf: Vector, size: int) -> Te
     return counts.astype(np.float32)
 
 
+@numpy_first(_plain_counts)
 @kernel
-def cell_indices(points: Points, origin: Vector, leaf: Vector, size: int) -> NDArray[np.uint32]:
-    """floor((p - origin) / leaf), clamped to the grid, as one flat index a point."""
-    flat = points.reshape(-1)
-    cells = np.empty(len(points), np.uint32)
+def cell_counts(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
+    """The points in each cell, as one flat array. A point's cell is floor((p - origin) / leaf), clamped to the grid."""
+    flat, counts, cells = points.reshape(-1), np.zeros(size**3, np.int32), np.empty(_CHUNK, np.uint32)
     x0, y0, z0, dx, dy, dz, last = origin[0], origin[1], origin[2], leaf[0], leaf[1], leaf[2], size - 1.0
-    for i in range(len(cells)):
-        x = np.floor(max(min((flat[3 * i] - x0) / dx, last), 0.0))
-        y = np.floor(max(min((flat[3 * i + 1] - y0) / dy, last), 0.0))
-        z = np.floor(max(min((flat[3 * i + 2] - z0) / dz, last), 0.0))
-        cells[i] = np.uint32((z * size + y) * size + x)
-    return cells
-
-
-@kernel
-def count_cells(cells: NDArray[np.uint32], length: int) -> Tensor:
-    counts = np.zeros(length, np.int32)
-    for cell in cells:
-        counts[cell] += 1
-    return counts.astype(np.float32)
-
-
-@numpy_first(lambda *cells: np.minimum(_plain_counts(*cells), 1))
-@kernel
-def _binary(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
-    grid = np.zeros(size**3, np.float32)
-    for start in range(0, len(points), _CHUNK):
-        for cell in cell_indices(points[start : start + _CHUNK], origin, leaf, size):
-            grid[cell] = 1
-    return grid
-
-
-@kernel
-def _shares(counts: NDArray[np.int32], most: int) -> Tensor:
-    shares = np.empty(len(counts), np.float32)
-    for i in range(len(counts)):
-        shares[i] = np.float32(counts[i]) / np.float32(most)
-    return shares
-
-
-@numpy_first(lambda *cells: (counts := _plain_counts(*cells)) / counts.max())
-@kernel
-def _density(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
-    counts, most = np.zeros(size**3, np.int32), 0
-    for start in range(0, len(points), _CHUNK):
-        for cell in cell_indices(points[start : start + _CHUNK], origin, leaf, size):
+    for start in range(0, len(flat), 3 * _CHUNK):
+        part = flat[start : start + 3 * _CHUNK]
+        for i in range(len(part) // 3):
+            x = np.floor(max(min((part[3 * i] - x0) / dx, last), 0.0))
+            y = np.floor(max(min((part[3 * i + 1] - y0) / dy, last), 0.0))
+            z = np.floor(max(min((part[3 * i + 2] - z0) / dz, last), 0.0))
+            cells[i] = np.uint32((z * size + y) * size + x)
+        for cell in cells[: len(part) // 3]:
             counts[cell] += 1
-            most = max(most, counts[cell])
-    if len(points) > _CHUNK:
-        return _shares(counts, most)
-    # So few points fill few cells, and each share can take its count's place.
-    cells, grid = cell_indices(points, origin, leaf, size), counts.view(np.float32)
-    grid[cells] = _shares(counts[cells], most)
-    return grid
+    return counts.astype(np.float32)
 
 
 @kernel
@@ -112,8 +74,8 @@ def _area(points: Points, origin: Vector, leaf: Vector, size: int) -> Tensor:
 
 
 OCCUPANCIES: dict[str, Callable[[Points, Vector, Vector, int], Tensor]] = {
-    "binary": _binary,
-    "density": _density,
+    "binary": lambda *cells: np.minimum(cell_counts(*cells), 1),
+    "density": lambda *cells: (counts := cell_counts(*cells)) / counts.max(),
     "area": _area,
 }
 GRIDS = ("adaptive", "fixed", "oriented")

@@ -8,7 +8,7 @@ from voxproof.encode.base import Encoding, Tensor
 from voxproof.encode.surface import spread_places
 from voxproof.geometry.cloud import Points
 from voxproof.geometry.motion import subsample
-from voxproof.geometry.unit_sphere import centroid, in_unit_sphere
+from voxproof.geometry.unit_sphere import unit_sphere
 from voxproof.settings import require
 
 MAX_POINTS = 65_536
@@ -38,8 +38,7 @@ class PointSet(Encoding, frozen=True, tag="points"):
         return self.points
 
     def encode(self, points: Points, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        sample = subsample(points, self.points, rng)
-        fitted = in_unit_sphere(sample, centroid(sample), self.points)
+        fitted = np.resize(unit_sphere(subsample(points, self.points, rng)), (self.points, 3))
         return (fitted.T.astype(np.float32, order="C")[:, None, :],)
 
     def trace(self, points: Any, metres: Any, floor: Any) -> tuple[Any, ...]:

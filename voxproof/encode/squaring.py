@@ -40,7 +40,7 @@ SQUARING_STEPS = (
     "covariance with z. Point x and y so that both covariances are positive. Express all n points in those axes.",
 )
 
-Matrices = NDArray[np.float64]
+type Matrices = NDArray[np.float64]
 
 
 @fast_kernel

@@ -1,6 +1,7 @@
 """A `Feed` as the JSON in a data layer's `param_str`. docs/caffe.md describes each key."""
 
 import json
+from dataclasses import fields
 from typing import Any
 
 import msgspec
@@ -14,19 +15,8 @@ from voxproof.geometry.cloud import Hints
 from voxproof.settings import Settings, require
 
 _ALWAYS_WRITTEN = ("source", "split", "num_classes", "batch_size", "encoding")
-_PASSED_ON = (
-    *_ALWAYS_WRITTEN[1:],
-    "shuffle",
-    "seed",
-    "balance",
-    "label_smoothing",
-    "teaching",
-    "unknown",
-    "scan_augment",
-    "outliers",
-    "detail",
-    "reuse",
-)
+_SPELLED_OTHERWISE = ("sources", "corruptions", "augment", "mix")
+_PASSED_ON = [field.name for field in fields(Feed) if field.name not in _SPELLED_OTHERWISE]
 
 
 class _AugmentKeys(Settings, frozen=True, omit_defaults=True):

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from voxproof.geometry.cloud import Points
 from voxproof.jit import kernel
 
-Array = NDArray[np.float64]
-Slots = NDArray[np.uint32]
+type Array = NDArray[np.float64]
+type Slots = NDArray[np.uint32]
 # Points at a time. The table needs room only for the cells so far and this many more, which keeps it in the cache.
 _CHUNK = 8192
 

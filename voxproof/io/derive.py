@@ -25,7 +25,7 @@ from voxproof.progress import log, track
 from voxproof.seeding import digest
 from voxproof.settings import require
 
-Make = Callable[[Path, str], Iterable[tuple[str, Mesh | Cloud | Points]]]
+type Make = Callable[[Path, str], Iterable[tuple[str, Mesh | Cloud | Points]]]
 """From a source and its key, each output's addition to the stem and its content. `Derivation.last` comes last."""
 
 REMEDY = "choose another destination, or pass --force to replace it"

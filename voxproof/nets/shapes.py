@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from voxproof.nets.schema import Message
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 class LayerShapes(NamedTuple):
@@ -51,10 +51,10 @@ def _pooling(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     if param.global_pooling:
         return LayerShapes([(*bottoms[0][:2], 1, 1)])
     sides = []
-    windows = (per_axis(param, name, 0, 2) for name in ("kernel_size", "stride", "pad"))
+    windows = [per_axis(param, name, 0, 2) for name in ("kernel_size", "stride", "pad")]
     for side, kernel, stride, pad in zip((*bottoms[0], 1, 1)[2:4], *windows, strict=True):
         count = math.ceil((side + 2 * pad - kernel) / stride) + 1
-        sides.append(count - (pad > 0 and (count - 1) * stride >= side + pad))
+        sides.append(count - (any(windows[2]) and (count - 1) * stride >= side + pad))
     return LayerShapes([(*bottoms[0][:2], *sides)])
 
 
@@ -64,10 +64,15 @@ def _inner_product(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     return LayerShapes([(*bottoms[0][: param.axis], param.num_output)], [weight])
 
 
+def reshaped_axes(param: Message, bottom: Shape) -> tuple[int, int]:
+    """The first axis that a Reshape replaces, and the one after the last."""
+    start = param.axis if param.axis >= 0 else len(bottom) + param.axis + 1
+    return start, len(bottom) if param.num_axes == -1 else start + param.num_axes
+
+
 def _reshape(layer: Message, bottoms: list[Shape]) -> LayerShapes:
     param, bottom = layer.reshape_param, bottoms[0]
-    start = param.axis if param.axis >= 0 else len(bottom) + param.axis + 1
-    end = len(bottom) if param.num_axes < 0 else start + param.num_axes
+    start, end = reshaped_axes(param, bottom)
     shape = [*bottom[:start], *(dim or bottom[start + i] for i, dim in enumerate(param.shape.dim)), *bottom[end:]]
     return LayerShapes([tuple(math.prod(bottom) // -math.prod(shape) if dim < 0 else dim for dim in shape)])
 

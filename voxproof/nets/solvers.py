@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Fields = dict[str, Any]
+type Fields = dict[str, Any]
 
 # Written above the field in the committed solvers.
 REASONS = {

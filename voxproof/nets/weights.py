@@ -12,7 +12,7 @@ from voxproof.io.atomic import atomic, write_bytes
 from voxproof.io.hdf5 import create_hdf5, open_hdf5
 from voxproof.nets import schema
 
-Weights = dict[str, list[np.ndarray]]
+type Weights = dict[str, list[np.ndarray]]
 
 _PROTOBUF_LIMIT = 2**31 - 2**20  # bytes in one message, less room for names and shapes
 _MOST_BLOBS = 64

@@ -28,7 +28,7 @@ from voxproof.settings import require, require_choice
 RESULTS = Path("experiments/results")
 _BLOCK = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _SCAN_TABLES = ("figure5", "table1", "table4")
-Tables = dict[str, Callable[[], Table]]
+type Tables = dict[str, Callable[[], Table]]
 
 
 def outputs(folder: Path) -> tuple[Tables, dict[str, Callable[[], Figure]]]:

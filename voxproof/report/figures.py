@@ -31,7 +31,7 @@ _PAGE_INCHES, _MOST_LARGE_PANELS = 11, 6
 # A letter's mean width, in inches for each point of its size.
 _LETTER = 0.0078
 SPLIT_STYLES = {"train": ":", "validation": "--", "test": "-"}
-Key = tuple[str, dict[str, Any]]
+type Key = tuple[str, dict[str, Any]]
 """A legend's entry: its words, and the properties of its line."""
 
 

@@ -17,7 +17,7 @@ from voxproof.scan.cameras import Camera
 from voxproof.scan.raycast import nearness_image
 from voxproof.scan.scanner import stage
 
-Picture = NDArray[np.uint8]
+type Picture = NDArray[np.uint8]
 """(side, side, 3) RGB, on white."""
 
 _DISTANCE = 5.0

@@ -12,20 +12,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from voxproof.corrupt import Corruption, apply_all
-from voxproof.encode import (
-    Combined,
-    Encoding,
-    Fitted,
-    Grid,
-    OwnEncoding,
-    Patches,
-    PointSet,
-    Smooth,
-    Tensor,
-    Views,
-    Volume,
-    as_encoding,
-)
+from voxproof.encode import Combined, Encoding, Fitted, Grid, Patches, PointSet, Smooth, Tensor, Views, Volume
+from voxproof.encode.own import OwnEncoding, as_encoding
 from voxproof.errors import VoxproofError, errors_about
 from voxproof.geometry.cloud import Hints
 from voxproof.geometry.up import Up
@@ -40,7 +28,7 @@ from voxproof.scan.loading import load_cloud
 from voxproof.seeding import generator
 from voxproof.settings import require
 
-Drawing = Callable[[View], Picture]
+type Drawing = Callable[[View], Picture]
 _TURNS = {"left": (15, 0), "right": (-15, 0), "up": (0, -15), "down": (0, 15)}
 
 

@@ -29,18 +29,10 @@ def condition(kind: str, level: float) -> str:
 
 def robustness_table(evaluation: Evaluation) -> Table:
     header = ("corruption", "level", "accuracy", "95% interval", "class accuracy", "objects", "draws")
-    rows = [
-        (
-            kind_title(row.kind),
-            _level(row.kind, row.level),
-            row.accuracy,
-            span(row.ci95),
-            row.class_accuracy,
-            row.n,
-            row.draws,
-        )
-        for row in evaluation.rows
-    ]
+    rows = []
+    for row in evaluation.rows:
+        figures = row.accuracy, span(row.ci95), row.class_accuracy, row.n, row.draws
+        rows.append((kind_title(row.kind), _level(row.kind, row.level), *figures))
     return Table(header, rows)
 
 

@@ -12,7 +12,7 @@ from voxproof.geometry.cloud import Mesh
 from voxproof.jit import kernel
 from voxproof.scan.cameras import Camera
 
-Array = NDArray[np.float64]
+type Array = NDArray[np.float64]
 
 
 @kernel

@@ -14,7 +14,7 @@ from voxproof.scan.cameras import Camera
 from voxproof.scan.raycast import unproject
 from voxproof.settings import Settings, require
 
-Image = NDArray[np.float64]
+type Image = NDArray[np.float64]
 # A surface may recede this many pixel widths from one pixel to the next (76°) and still count as one surface.
 _STEEPEST = 4.0
 _WIDEST_SPLAT = 6

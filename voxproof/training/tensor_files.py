@@ -31,8 +31,8 @@ HDF5_BYTES = 1 << 30
 _LMDB_TRANSACTION = 64
 _PAPER_GRID = Grid()
 
-Rows = Iterator[tuple[Tensor, int]]
-Reserve = Callable[[Path], Path]
+type Rows = Iterator[tuple[Tensor, int]]
+type Reserve = Callable[[Path], Path]
 """From an output's path, the path to write it under. All outputs take their places together at the end."""
 
 

@@ -18,8 +18,8 @@ from voxproof.engines.torch.layers.base import Shape, enum_name
 from voxproof.engines.torch.parameters import OuterUpdate
 from voxproof.engines.torch.program import Node
 
-Chain = Sequence[Node]
-Found = tuple[int, Callable[..., Tensor]] | None
+type Chain = Sequence[Node]
+type Found = tuple[int, Callable[..., Tensor]] | None
 
 # Below this many weights an inner product's gradient fits the cache, and fusing it with the update gains nothing.
 LARGE_INNER_PRODUCT = 1 << 18
@@ -198,7 +198,7 @@ class _UpdatingProduct(torch.autograd.Function):
     def forward(context: Any, bottom: Tensor, weight: Tensor, bias: Tensor, update: OuterUpdate) -> Tensor:
         context.save_for_backward(bottom)
         context.update = update
-        return kernels.linear(bottom, weight, bias)
+        return functional.linear(bottom, weight, bias)
 
     @staticmethod
     def backward(context: Any, top_grad: Tensor) -> tuple[Tensor | None, None, Tensor, None]:
@@ -217,9 +217,7 @@ def large_inner_product(chain: Chain) -> Found:
     def run(bottom: Tensor) -> Tensor:
         weight, bias = _weight_and_bias(node)
         rows = bottom.float().reshape(-1, weight.shape[1]).contiguous()
-        if not torch.is_grad_enabled():
-            top = kernels.linear(rows, weight, bias)
-        elif parameter.update_in_backward:
+        if parameter.update_in_backward and torch.is_grad_enabled():
             top = _UpdatingProduct.apply(rows, weight, bias, parameter.update_in_backward)
         else:
             top = functional.linear(rows, weight, bias)

@@ -14,7 +14,7 @@ from voxproof.nets.schema import Message
 from voxproof.settings import require
 
 # (top gradient, bottom, whether the bottom's gradient is wanted) -> the bottom's gradient
-OuterUpdate = Callable[[Tensor, Tensor, bool], Tensor | None]
+type OuterUpdate = Callable[[Tensor, Tensor, bool], Tensor | None]
 
 
 @dataclass(eq=False)

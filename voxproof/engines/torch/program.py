@@ -15,7 +15,7 @@ from voxproof.errors import VoxproofError
 from voxproof.nets.schema import Message
 from voxproof.settings import require
 
-Value = tuple[str, int]  # a blob's name, and how often an in-place layer has rewritten it
+type Value = tuple[str, int]  # a blob's name, and how often an in-place layer has rewritten it
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ class Solver:
     def _update(self, grads: dict[Parameter, Tensor], rate: float, decay: float) -> None:
         if self._has_kernel:
             for each, grad in grads.items():
-                kernels.adadelta_update(each.tensor, grad.contiguous(), *self._history[each], **self._adadelta(each))
+                kernels.adadelta_update(each.tensor, grad.contiguous(), self._history[each], **self._adadelta(each))
             return
         histories = [[self._history[each][kind] for each in grads] for kind in range(self._rule.histories)]
         group = Group([each.tensor for each in grads], list(grads.values()), histories, rate)
@@ -168,7 +168,7 @@ class Solver:
         del pending[parameter]
         history, settings = self._history[parameter], self._adadelta(parameter)
         weight = parameter.tensor.detach()
-        return kernels.adadelta_outer_update(weight, top_grad, bottom, *history, **settings, bottom_grad=bottom_grad)
+        return kernels.adadelta_outer_update(weight, top_grad, bottom, history, bottom_grad, **settings)
 
     def _adadelta(self, parameter: Parameter) -> dict[str, Any]:
         return {

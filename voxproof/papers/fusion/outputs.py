@@ -78,25 +78,12 @@ def table4(measured: Measured) -> Table:
 
 
 def figure5_table(measured: Measured) -> Table:
-    rows = [
-        (
-            net,
-            *_with_interval(_on_cad(measured, net)),
-            *_with_interval(_on_scans(measured, net)),
-            published.ON_CAD.get(net),
-            published.ON_SCANS.get(net),
-        )
-        for net in HEADLINE
-    ]
-    header = (
-        "net",
-        "CAD",
-        "95% interval",
-        _scans(measured.scans.values()),
-        "95% interval",
-        "paper: CAD",
-        "paper: scans",
-    )
+    rows = []
+    for net in HEADLINE:
+        ours = *_with_interval(_on_cad(measured, net)), *_with_interval(_on_scans(measured, net))
+        rows.append((net, *ours, published.ON_CAD.get(net), published.ON_SCANS.get(net)))
+    scans = _scans(measured.scans.values())
+    header = ("net", "CAD", "95% interval", scans, "95% interval", "paper: CAD", "paper: scans")
     return Table(header, rows, f"{_INTERVALS} {_OTHER_DATA}")
 
 

@@ -17,7 +17,7 @@ HOLDS, FAILS, UNDECIDED = "holds", "fails", "undecided"
 SMALL = 0.03
 # About half of the smaller of the two falls that the paper reports: 0.37 for the 3D net.
 COLLAPSE = 0.2
-Side = tuple[str, Condition]
+type Side = tuple[str, Condition]
 
 
 @dataclass(frozen=True)

@@ -22,14 +22,8 @@ _CHOSEN: dict[str, Any] = {"marker": "*", "markersize": 9, "linestyle": ""}
 
 
 def _learning(axes: Axes, name: str, runs: Runs | None, number: int) -> None:
-    theirs = AUTHORS[name]
-    axes.plot(
-        [0, 1],
-        [theirs.best or theirs.printed] * 2,
-        transform=axes.get_yaxis_transform(),
-        color=colour(number),
-        **THEIRS,
-    )
+    best = AUTHORS[name].best or AUTHORS[name].printed
+    axes.plot([0, 1], [best] * 2, transform=axes.get_yaxis_transform(), color=colour(number), **THEIRS)
     if runs:
         figures.draw_learning(axes, [result.record for result in runs.results], number)
         for result in runs.results:

@@ -16,7 +16,7 @@ from voxproof.report.markup import Cell
 from voxproof.runs.run import Record
 from voxproof.settings import require
 
-Condition = tuple[str, float]
+type Condition = tuple[str, float]
 """A corruption's kind and level. A control goes by its name and level, such as ("zeros", 10)."""
 
 CLEAN: Condition = ("clean", 0)

@@ -8,18 +8,7 @@ Data/ObjRecog) and GitHub Blitzman/cviu-si-dl-study. The authors chose their sna
 
 from dataclasses import dataclass, field
 
-TABLE_1_CLASSES: tuple[str, ...] = (
-    "desk",
-    "table",
-    "night_stand",
-    "bed",
-    "toilet",
-    "dresser",
-    "bathtub",
-    "sofa",
-    "monitor",
-    "chair",
-)
+TABLE_1_CLASSES = ("desk", "table", "night_stand", "bed", "toilet", "dresser", "bathtub", "sofa", "monitor", "chair")
 TABLE_1 = (
     (52, 9, 1, 4, 0, 5, 1, 5, 0, 9),
     (25, 69, 0, 1, 0, 0, 0, 0, 1, 4),

@@ -50,12 +50,12 @@ def _counts(name: str, source: str, counts: Sequence[int], right: int) -> tuple[
 
 def table1(measured: Measured) -> Table:
     """The paper's rows are beside ours where the classes are ModelNet10's."""
-    runs, classes = measured.get(BEST_NET), published.TABLE_1_CLASSES
+    runs, classes = measured.get(BEST_NET), list(published.TABLE_1_CLASSES)
     modelnet = not runs or sorted(runs.record.classes) == sorted(classes)
     rows = []
     if runs:
         order = [runs.record.classes.index(name) for name in (classes if modelnet else runs.record.classes)]
-        classes = tuple(runs.record.classes[label] for label in order)
+        classes = [runs.record.classes[label] for label in order]
         ours = runs.results[0].evaluation.confusion[np.ix_(order, order)].tolist()
     for label, name in enumerate(classes):
         rows += [_counts(name, "ours", ours[label], label)] if runs else []

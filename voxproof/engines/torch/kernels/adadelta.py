@@ -1,5 +1,6 @@
 """Caffe's AdaDelta in one pass over memory."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,10 @@ import torch
 from numba import prange
 from torch import Tensor
 
+from voxproof.engines.torch.kernels import vectors
 from voxproof.engines.torch.kernels.runtime import array, empty, helper, inlined, launch, share, threaded
 from voxproof.engines.torch.kernels.sparse import compress_rows, weighted_sum
-from voxproof.engines.torch.kernels.vectors import (
-    CACHE_LINE,
-    LANES,
-    Width,
-    if_below,
-    load,
-    magnitude,
-    prefetch,
-    sqrt,
-    store,
-)
+from voxproof.engines.torch.kernels.vectors import CACHE_LINE, LANES, Width, if_below, load, prefetch, store
 
 # Decay shrinks a dead unit for ever. Values are cut to zero before they, or their squares, turn denormal and slow.
 SMALLEST = 1e-15
@@ -32,46 +24,25 @@ COLUMNS = 2048
 PREFETCH_AHEAD = 512
 
 
-def adadelta_update(
-    weight: Tensor,
-    grad: Tensor,
-    history: Tensor,
-    update_history: Tensor,
-    *,
-    rate: float,
-    momentum: float,
-    delta: float,
-    decay: float,
-) -> None:
-    """Caffe's AdaDelta step with L2 decay, in place on the contiguous weight and histories."""
-    state = _state(grad.shape, weight, history, update_history)
-    launch(_update, *state, array(grad).ravel(), _rule(rate, momentum, delta, decay))
+def adadelta_update(weight: Tensor, grad: Tensor, histories: Sequence[Tensor], **rule: float) -> None:
+    """Caffe's step with L2 decay, in place on the contiguous weight and its two histories. `_rule` takes `rule`."""
+    launch(_update, *_state(grad.shape, weight, *histories), array(grad).ravel(), *_rule(**rule))
 
 
 def adadelta_outer_update(
-    weight: Tensor,
-    top_grad: Tensor,
-    bottom: Tensor,
-    history: Tensor,
-    update_history: Tensor,
-    *,
-    rate: float,
-    momentum: float,
-    delta: float,
-    decay: float,
-    bottom_grad: bool,
+    weight: Tensor, top_grad: Tensor, bottom: Tensor, histories: Sequence[Tensor], bottom_grad: bool, **rule: float
 ) -> Tensor | None:
     """`adadelta_update` for the (O, K) gradient `top_grad.T @ bottom`, which is never stored.
 
     Zeros in top_grad (N, O) cost nothing. If `bottom_grad`, returns `top_grad @ weight` for the weight as it was.
     """
     inputs = array(bottom).reshape(len(top_grad), -1)
-    state = _state((top_grad.shape[1], inputs.shape[1]), weight, history, update_history)
+    state = _state((top_grad.shape[1], inputs.shape[1]), weight, *histories)
     starts, samples, values = compress_rows(array(top_grad.T))
     result = empty(len(inputs) if bottom_grad else 0, inputs.shape[1])
     scratch = empty(torch.get_num_threads(), 2, len(inputs), COLUMNS + CACHE_LINE)
-    rule = _rule(rate, momentum, delta, decay)
-    launch(_outer_update, *state, starts, samples * (COLUMNS + CACHE_LINE), values, inputs, result, scratch, rule)
+    terms = starts, samples * (COLUMNS + CACHE_LINE), values
+    launch(_outer_update, *state, *terms, inputs, result, scratch, *_rule(**rule))
     return torch.from_numpy(result) if bottom_grad else None
 
 
@@ -87,7 +58,7 @@ def _rule(rate: float, momentum: float, delta: float, decay: float) -> tuple[np.
 
 @inlined
 def _flush(value: Any, smallest: float) -> Any:
-    return if_below(magnitude(value), smallest, 0.0, value)
+    return if_below(vectors.magnitude(value), smallest, 0.0, value)
 
 
 @inlined
@@ -98,20 +69,21 @@ def _step(state: Any, at: int, grad: Any, rule: Any, width: Width) -> None:
     grad = _flush(grad + decay * weight, SMALLEST)
     squares = kept * load(history, at, width) + fresh * (grad * grad)
     update_squares = load(update_history, at, width)
-    update = _flush(grad * sqrt((update_squares + delta) / (squares + delta)), SMALLEST)
+    update = _flush(grad * vectors.sqrt((update_squares + delta) / (squares + delta)), SMALLEST)
     store(history, at, _flush(squares, SMALLEST_SQUARE))
     store(update_history, at, _flush(kept * update_squares + fresh * (update * update), SMALLEST_SQUARE))
     store(weights, at, _flush(weight - rate * update, SMALLEST))
 
 
 @threaded
-def _update(threads: int, weight: Any, history: Any, update_history: Any, grad: Any, rule: Any) -> None:
+def _update(threads: int, *arrays: Any) -> None:
     for thread in prange(threads):
-        _update_part(thread, threads, (weight, history, update_history), grad, rule)
+        _update_part(thread, threads, arrays)
 
 
 @helper
-def _update_part(thread: int, threads: int, state: Any, grad: Any, rule: Any) -> None:
+def _update_part(thread: int, threads: int, arrays: Any) -> None:
+    state, grad, rule = arrays[:3], arrays[3], arrays[4:]
     first, last = share(thread, threads, grad.size // STEP)
     for at in range(first * STEP, last * STEP, STEP):
         _step(state, at, load(grad, at, WIDE), rule, WIDE)
@@ -121,31 +93,17 @@ def _update_part(thread: int, threads: int, state: Any, grad: Any, rule: Any) ->
 
 
 @threaded
-def _outer_update(
-    threads: int,
-    weight: Any,
-    history: Any,
-    update_history: Any,
-    starts: Any,
-    offsets: Any,
-    values: Any,
-    bottom: Any,
-    bottom_grad: Any,
-    scratch: Any,
-    rule: Any,
-) -> None:
+def _outer_update(threads: int, *arrays: Any) -> None:
     for thread in prange(threads):
-        state, top_grad = (weight, history, update_history), (starts, offsets, values)
-        _outer_update_part(thread, threads, state, top_grad, bottom, bottom_grad, scratch[thread], rule)
+        _outer_update_part(thread, threads, arrays)
 
 
 @helper
-def _outer_update_part(
-    thread: int, threads: int, state: Any, top_grad: Any, bottom: Any, bottom_grad: Any, scratch: Any, rule: Any
-) -> None:
+def _outer_update_part(thread: int, threads: int, arrays: Any) -> None:
+    state, rule = arrays[:3], arrays[9:]
+    starts, offsets, values, bottom, bottom_grad, scratch = arrays[3:9]
     samples, length = bottom.shape
-    starts, offsets, values = top_grad
-    inputs, input_grads = scratch[0], scratch[1]
+    inputs, input_grads = scratch[thread, 0], scratch[thread, 1]
     wanted = len(bottom_grad) > 0
     first, last = share(thread, threads, -(-length // STEP))
     for left in range(first * STEP, last * STEP, COLUMNS):

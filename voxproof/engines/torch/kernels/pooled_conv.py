@@ -17,7 +17,7 @@ from torch import Tensor
 from voxproof.engines.torch.kernels import layout
 from voxproof.engines.torch.kernels.runtime import array, empty, helper, launch, share, threaded
 from voxproof.engines.torch.kernels.sparse import accumulate
-from voxproof.engines.torch.kernels.vectors import LANES, REGISTER, Width, full, load, magnitude, total
+from voxproof.engines.torch.kernels.vectors import LANES, REGISTER, full, load, magnitude, total
 from voxproof.engines.torch.kernels.winograd import PANEL, TAPS, pooled_convolution
 
 # A generous bound on Winograd's error, as a share of the largest input times the filter's norm.
@@ -73,45 +73,25 @@ class _ConvReluPool(torch.autograd.Function):
         x_grad = empty(len(x) if ctx.needs_input_grad[0] else 0, *image_shape)
         filter_grads = layout.gradient_parts(len(x), *filters.shape)
         bias_grads = empty(len(x), len(bias))
-        layer = array(x.flatten(1)), filters.ravel(), array(bias), array(slack)
+        layer = filters.ravel(), array(bias), array(slack)
         pooled = array(out.flatten(2)), array(grad.flatten(2)), ctx.leaders
-        grads = x_grad, filter_grads, bias_grads
-        launch(_backward, *layer, *pooled, *grads, corners, *layout.patches(image_shape, filters.shape))
+        grads, patches = (x_grad, filter_grads, bias_grads), layout.patches(image_shape, filters.shape)
+        launch(_backward, array(x.flatten(1)), *layer, *pooled, *grads, corners, *patches)
         weight_grad = layout.summed(filter_grads).movedim(-1, 1).contiguous()
         return torch.from_numpy(x_grad) if len(x_grad) else None, weight_grad, layout.summed(bias_grads)
 
 
 @threaded
-def _backward(
-    threads: int,
-    x: Any,
-    filters: Any,
-    bias: Any,
-    slack: Any,
-    out: Any,
-    grad: Any,
-    leaders: Any,
-    x_grad: Any,
-    filter_grads: Any,
-    bias_grads: Any,
-    corners: Any,
-    image_runs: Any,
-    filter_runs: Any,
-    filter_corners: Any,
-    width: Width,
-) -> None:
+def _backward(threads: int, *arrays: Any) -> None:
     for thread in prange(threads):
-        layer, pooled, grads = (filters, bias, slack), (out, grad, leaders), (x_grad, filter_grads, bias_grads)
-        patches = image_runs, filter_runs, filter_corners, width
-        _backward_parts(thread, threads, x, layer, pooled, grads, corners, patches)
+        _backward_parts(thread, threads, arrays)
 
 
 @helper
-def _backward_parts(
-    thread: int, threads: int, x: Any, layer: Any, pooled: Any, grads: Any, corners: Any, patches: Any
-) -> None:
+def _backward_parts(thread: int, threads: int, arrays: Any) -> None:
+    x, layer, pooled, patches = arrays[0], arrays[1:4], arrays[4:7], arrays[11:]
+    x_grad, filter_grads, bias_grads, corners = arrays[7:11]
     image_runs, filter_runs, filter_corners, width = patches
-    x_grad, filter_grads, bias_grads = grads
     first_part, last_part = share(thread, threads, len(filter_grads))
     for part in range(first_part, last_part):
         filter_grad = filter_grads[part].ravel()

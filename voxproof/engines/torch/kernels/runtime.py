@@ -19,7 +19,7 @@ threaded = compiled(parallel=True)
 
 
 def launch(kernel: Callable[..., None], *args: Any) -> None:
-    """Call `kernel(threads, *args)` on as many threads as torch uses."""
+    """Call `kernel(threads, *args)` on as many threads as torch uses. A `prange` loop takes no nested tuple."""
     wanted = torch.get_num_threads()
     threads = min(wanted, numba.config.NUMBA_NUM_THREADS)
     callers = numba.get_num_threads()

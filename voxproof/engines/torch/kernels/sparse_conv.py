@@ -16,7 +16,7 @@ from torch.nn import functional
 from voxproof.engines.torch.kernels import layout
 from voxproof.engines.torch.kernels.runtime import array, empty, helper, launch, share, threaded
 from voxproof.engines.torch.kernels.sparse import accumulate
-from voxproof.engines.torch.kernels.vectors import LANES, REGISTER, Width, if_below, load, maximum, store
+from voxproof.engines.torch.kernels.vectors import LANES, REGISTER, if_below, load, maximum, store
 
 PIXELS = 256
 # Above this share of nonzeros the dense convolution is quicker.
@@ -91,81 +91,39 @@ def _occupied(image: Any, first: int) -> tuple[Any, Any, Any]:
 
 
 @threaded
-def _forward(
-    threads: int,
-    x: Any,
-    filters: Any,
-    bias: Any,
-    out: Any,
-    canvases: Any,
-    corners: Any,
-    places: Any,
-    image_runs: Any,
-    filter_runs: Any,
-    filter_corners: Any,
-    width: Width,
-) -> None:
+def _forward(threads: int, *arrays: Any) -> None:
     for thread in prange(threads):
-        first, last = share(thread, threads, len(x))
-        for sample in range(first, last):
-            patches = image_runs, filter_runs, filter_corners, width
-            _forward_sample(x[sample], filters, bias, out[sample], canvases[thread], corners, places, patches)
+        _forward_samples(thread, threads, arrays)
 
 
 @helper
-def _forward_sample(
-    image: Any, filters: Any, bias: Any, out: Any, canvas: Any, corners: Any, places: Any, patches: Any
-) -> None:
-    image_runs, filter_runs, filter_corners, width = patches
-    canvas[:] = 0
-    for first in range(0, len(corners), PIXELS):
-        pixels, channels, values = _occupied(image, first)
-        target = canvas, corners[first : first + PIXELS], image_runs, pixels
-        accumulate(target, (filters.ravel(), filter_corners, filter_runs, channels), values, width)
-    for pixel in range(len(places)):
-        for lane in range(0, len(bias), LANES):
-            value = load(canvas, places[pixel] + lane, REGISTER) + load(bias, lane, REGISTER)
-            store(out, pixel * len(bias) + lane, maximum(value, 0.0))
+def _forward_samples(thread: int, threads: int, arrays: Any) -> None:
+    x, filters, bias, out, canvases, corners, places, image_runs, filter_runs, filter_corners, width = arrays
+    canvas = canvases[thread]
+    first_sample, last_sample = share(thread, threads, len(x))
+    for sample in range(first_sample, last_sample):
+        canvas[:] = 0
+        for first in range(0, len(corners), PIXELS):
+            pixels, channels, values = _occupied(x[sample], first)
+            target = canvas, corners[first : first + PIXELS], image_runs, pixels
+            accumulate(target, (filters.ravel(), filter_corners, filter_runs, channels), values, width)
+        for pixel in range(len(places)):
+            for lane in range(0, len(bias), LANES):
+                value = load(canvas, places[pixel] + lane, REGISTER) + load(bias, lane, REGISTER)
+                store(out, (sample * len(places) + pixel) * len(bias) + lane, maximum(value, 0.0))
 
 
 @threaded
-def _backward(
-    threads: int,
-    x: Any,
-    out: Any,
-    grad: Any,
-    filter_grads: Any,
-    bias_grads: Any,
-    canvases: Any,
-    corners: Any,
-    places: Any,
-    image_runs: Any,
-    filter_runs: Any,
-    filter_corners: Any,
-    width: Width,
-) -> None:
+def _backward(threads: int, *arrays: Any) -> None:
     for thread in prange(threads):
-        patches = image_runs, filter_runs, filter_corners, width
-        grads = filter_grads, bias_grads
-        _backward_parts(thread, threads, x, out, grad, grads, canvases[thread], corners, places, patches)
+        _backward_parts(thread, threads, arrays)
 
 
 @helper
-def _backward_parts(
-    thread: int,
-    threads: int,
-    x: Any,
-    out: Any,
-    grad: Any,
-    grads: Any,
-    canvas: Any,
-    corners: Any,
-    places: Any,
-    patches: Any,
-) -> None:
-    image_runs, filter_runs, filter_corners, width = patches
-    filter_grads, bias_grads = grads
-    outputs = out.shape[-1]
+def _backward_parts(thread: int, threads: int, arrays: Any) -> None:
+    x, out, grad, filter_grads, bias_grads, canvases = arrays[:6]
+    corners, places, image_runs, filter_runs, filter_corners, width = arrays[6:]
+    canvas, outputs = canvases[thread], out.shape[-1]
     canvas[:] = 0
     first_part, last_part = share(thread, threads, len(filter_grads))
     for part in range(first_part, last_part):

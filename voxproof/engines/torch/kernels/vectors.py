@@ -147,25 +147,6 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float32(vector), emit
 
 
-@intrinsic
-def load_transposed(typing: Any, array: Any, offset: Any, stride: Any) -> Any:
-    """The columns of a square of LANES rows that lie `stride` apart."""
-    vector = Vector(LANES)
-    half = LANES // 2
-    zips = [[at + lane // 2 + lane % 2 * LANES for lane in range(LANES)] for at in (0, half)]
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        starts = [builder.add(args[1], builder.mul(args[2], args[2].type(row))) for row in range(LANES)]
-        addresses = [_address(context, builder, signature, (args[0], at), 0, vector.parts[0]) for at in starts]
-        rows = [builder.load(address, align=4) for address in addresses]
-        for _ in range(half.bit_length()):
-            rows = [_shuffle(builder, rows[i], rows[i + half], lanes) for i in range(half) for lanes in zips]
-        columns = [cgutils.make_anonymous_struct(builder, [row]) for row in rows]
-        return context.make_tuple(builder, signature.return_type, columns)
-
-    return types.UniTuple(vector, LANES)(array, types.intp, types.intp), emit
-
-
 def _lanewise(kinds: tuple[Any, ...], emit_part: Callable[..., Any]) -> Any:
     """The signature and code of an intrinsic that applies `emit_part` register by register."""
     vector = next(kind for kind in kinds if isinstance(kind, Vector))

@@ -11,25 +11,14 @@ import torch
 from numba import prange
 from torch import Tensor
 
+from voxproof.engines.torch.kernels import vectors
 from voxproof.engines.torch.kernels.runtime import array, empty, helper, inlined, launch, share, threaded
-from voxproof.engines.torch.kernels.vectors import (
-    CACHE_LINE,
-    LANES,
-    REGISTER,
-    REGISTERS,
-    Width,
-    full,
-    if_below,
-    load,
-    maximum,
-    prefetch,
-    store,
-)
+from voxproof.engines.torch.kernels.vectors import LANES, REGISTER, Width, full, if_below, load, maximum, store
 
 TAPS, OUT, TILE = 5, 4, 8
 POINTS = TILE * TILE
 # Outputs in one matrix product: six rows of them nearly fill the registers.
-PANEL = REGISTERS // 8 * LANES
+PANEL = vectors.REGISTERS // 8 * LANES
 PANEL_WIDTH = Width(PANEL)
 BLOCK_ROWS = 24
 
@@ -55,44 +44,23 @@ def pooled_convolution(x: Tensor, weight: Tensor, bias: Tensor, slack: Tensor | 
     leaders = np.empty((0 if slack is None else len(x), out[0, 0].size, outputs), np.uint8)
     block_rows = max(1, BLOCK_ROWS // x.shape[1]) * x.shape[1] + 1
     # The odd cache line keeps the 64 points of a tile from competing for one cache set.
-    spectra = empty(torch.get_num_threads(), POINTS, block_rows * channels | CACHE_LINE)
-    products = empty(torch.get_num_threads(), POINTS, block_rows * PANEL | CACHE_LINE)
+    spectra = empty(torch.get_num_threads(), POINTS, block_rows * channels | vectors.CACHE_LINE)
+    products = empty(torch.get_num_threads(), POINTS, block_rows * PANEL | vectors.CACHE_LINE)
     slacks = array(bias if slack is None else slack)
     launch(_forward, array(x), filters, array(bias), slacks, sizes, out, leaders, spectra, products)
     return torch.from_numpy(out), leaders
 
 
 @threaded
-def _forward(
-    threads: int,
-    x: Any,
-    filters: Any,
-    bias: Any,
-    slack: Any,
-    sizes: Any,
-    out: Any,
-    leaders: Any,
-    spectra: Any,
-    products: Any,
-) -> None:
+def _forward(threads: int, *arrays: Any) -> None:
     for thread in prange(threads):
-        _forward_tiles(thread, threads, x, filters, bias, slack, sizes, out, leaders, spectra[thread], products[thread])
+        _forward_tiles(thread, threads, arrays)
 
 
 @helper
-def _forward_tiles(
-    thread: int,
-    threads: int,
-    x: Any,
-    filters: Any,
-    bias: Any,
-    slack: Any,
-    sizes: Any,
-    out: Any,
-    leaders: Any,
-    spectra: Any,
-    products: Any,
-) -> None:
+def _forward_tiles(thread: int, threads: int, arrays: Any) -> None:
+    x, filters, bias, slack, sizes, out, leaders = arrays[:7]
+    spectra, products = arrays[7][thread], arrays[8][thread]
     samples, depth, _, _, channels = x.shape
     down, across = -(-sizes[1] // OUT), -(-sizes[2] // OUT)
     block = max(1, BLOCK_ROWS // depth)
@@ -181,9 +149,9 @@ def _multiply(spectra: Any, filters: Any, panel: int, products: Any, rows: int, 
             a3 = a2 + stride
             a4 = a3 + stride
             a5 = a4 + stride
-            upcoming = start + size + row // 6 * (size // PANEL) * CACHE_LINE
+            upcoming = start + size + row // 6 * (size // PANEL) * vectors.CACHE_LINE
             for k in range(length):
-                prefetch(filters, upcoming + np.int64(k) * CACHE_LINE)
+                vectors.prefetch(filters, upcoming + np.int64(k) * vectors.CACHE_LINE)
                 weights = load(filters, start + np.int64(k) * PANEL, PANEL_WIDTH)
                 s0 += spectra[point, a0 + k] * weights
                 s1 += spectra[point, a1 + k] * weights

@@ -7,9 +7,8 @@ from typing import Any
 import torch
 
 from voxproof.nets.schema import Message
+from voxproof.nets.shapes import RULES, Shape
 from voxproof.settings import require
-
-Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,11 @@ class Site:
     @property
     def shape(self) -> Shape:
         return self.shapes[0]
+
+    @property
+    def tops(self) -> Sequence[Shape]:
+        """For a layer whose settings have been checked."""
+        return RULES[self.layer.type](self.layer, list(self.shapes)).tops
 
     def axis(self, axis: int) -> int:
         """An axis of the first bottom, counted from the front."""

@@ -7,7 +7,7 @@ import torch
 
 from voxproof.engines.torch.layers.base import Op, Shape, Site
 from voxproof.nets.schema import Message
-from voxproof.nets.shapes import resized
+from voxproof.nets.shapes import reshaped_axes, resized
 from voxproof.settings import require
 
 
@@ -69,24 +69,19 @@ def silence(site: Site) -> Op:
 
 
 def reshape(site: Site) -> Op:
-    param, bottom = site.layer.reshape_param, site.shape
-    start = param.axis if param.axis >= 0 else len(bottom) + param.axis + 1
-    end = len(bottom) if param.num_axes == -1 else start + param.num_axes
-    problem = f"cannot reshape {bottom} to {tuple(param.shape.dim)} from axis {start}"
-    require(0 <= start <= end <= len(bottom), problem)
-    require(all(size or axis < len(bottom) for axis, size in enumerate(param.shape.dim, start)), problem)
-    top = [*bottom[:start], *(size or bottom[axis] for axis, size in enumerate(param.shape.dim, start)), *bottom[end:]]
-    if top.count(-1) == 1:
-        top[top.index(-1)] = prod(bottom) // -prod(top)
-    require(prod(top) == prod(bottom) and all(size > 0 for size in top), problem)
-    return _reshaping(tuple(top))
+    param, problem = site.layer.reshape_param, f"cannot reshape {site.shape} to {site.layer.reshape_param.shape.dim}"
+    start, end = reshaped_axes(param, site.shape)
+    copied = [axis for axis, size in enumerate(param.shape.dim, start) if not size]
+    require(0 <= start <= end <= len(site.shape) > max(copied, default=-1), problem)
+    require(list(param.shape.dim).count(-1) < 2 and min(param.shape.dim, default=0) >= -1, problem)
+    require(prod(site.tops[0]) == prod(site.shape), problem)
+    return _reshaping(site.tops[0])
 
 
 def flatten(site: Site) -> Op:
     param = site.layer.flatten_param
-    start, end = site.axis(param.axis), site.axis(param.end_axis) + 1
-    require(start < end, "end_axis comes before axis")
-    return _reshaping((*site.shape[:start], prod(site.shape[start:end]), *site.shape[end:]))
+    require(site.axis(param.axis) <= site.axis(param.end_axis), "end_axis comes before axis")
+    return _reshaping(site.tops[0])
 
 
 def tile(site: Site) -> Op:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import inf, prod
+from operator import lt
 
 import torch
 from torch import Tensor
@@ -65,8 +66,7 @@ def convolution_window(site: Site) -> Window:
 
 
 def _positions(site: Site, window: Window) -> Shape:
-    axes = zip(site.shape[2:], window.span, window.stride, window.pad, strict=True)
-    positions = tuple((size + 2 * pad - span) // stride + 1 for size, span, stride, pad in axes)
+    positions = site.tops[0][2:]
     require(min(positions) > 0, f"a kernel of {window.kernel} does not fit a bottom of shape {site.shape}")
     return positions
 
@@ -126,14 +126,10 @@ def pooling_window(site: Site) -> Window:
 def pooling(site: Site) -> Op:
     window, method = pooling_window(site), enum_name(site.layer.pooling_param, "pool")
     require(method in ("MAX", "AVE"), f"pool: {method} is not supported")
-    positions = []
-    for size, kernel, stride, pad in zip(site.shape[2:], window.kernel, window.stride, window.pad, strict=True):
-        require(pad < kernel, "pad must be smaller than the kernel")
-        count = -((kernel - size - 2 * pad) // stride) + 1  # Caffe rounds up
-        if any(window.pad) and (count - 1) * stride >= size + pad:
-            count -= 1
+    require(all(map(lt, window.pad, window.kernel, strict=True)), "pad must be smaller than the kernel")
+    positions = site.tops[0][2:]
+    for count, size, stride, pad in zip(positions, site.shape[2:], window.stride, window.pad, strict=True):
         require(count > 0 and (count - 1) * stride < size + pad, f"a window lies outside the bottom {site.shape}")
-        positions.append(count)
     pool, border = (functional.max_pool2d, -inf) if method == "MAX" else (functional.avg_pool2d, 0.0)
 
     def run(bottom: Tensor) -> Tensor:
