@@ -12,11 +12,13 @@ import numpy as np
 from voxproof.encode import Grid, Tensor
 from voxproof.geometry.bounds import bounds
 from voxproof.geometry.cloud import Points
+from voxproof.geometry.motion import rotation, transform
 from voxproof.nets import solvers
 from voxproof.nets.builder import NetBuilder
 from voxproof.nets.recipes import Recipe, recipe
 from voxproof.nets.schema import MESSAGES
 from voxproof.nets.volumetric import paper_net
+from voxproof.seeding import generator
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,14 @@ class CountGrid(Grid, frozen=True, tag="counts"):
     def encode(self, points: Points, rng: np.random.Generator | None = None) -> tuple[Tensor, ...]:
         (shares,) = super().encode(points)
         return (np.round(shares * (len(points) / shares.sum(dtype=float))).astype(np.float32),)
+
+
+class UnalignedGrid(Grid, frozen=True, tag="unaligned"):
+    """Each cloud keeps one random heading, as if the meshes had never been aligned."""
+
+    def encode(self, points: Points, rng: np.random.Generator | None = None) -> tuple[Tensor, ...]:
+        heading = generator("heading", len(points), str(points[0].tolist())).uniform(0, 360)
+        return super().encode(transform(points, rotation(2, heading), np.zeros(3)))
 
 
 def _grid(kind: type[Grid]) -> Callable[[Recipe], Recipe]:
@@ -81,6 +91,7 @@ SUSPECTS = {
     "unshuffled": Suspect("Data in file order, class by class", _BINARY, _feed(shuffle=False)),
     "gaussian": Suspect("Gaussian fillers of 0.01", _BINARY, _filler(type="gaussian", std=0.01)),
     "msra": Suspect("MSRA fillers", _BINARY, _filler(type="msra")),
+    "unaligned": Suspect("Objects that do not all face one way", _BINARY, _grid(UnalignedGrid)),
     "tie": Suspect("One cell for an object whose longest sides tie", _FIXED, _grid(TiedGrid)),
     "counts": Suspect("Counts that are not normalised", _DENSITY, _grid(CountGrid)),
 }
