@@ -67,7 +67,7 @@ def _inner_product(layer: Message, bottoms: list[Shape]) -> LayerShapes:
 def reshaped_axes(param: Message, bottom: Shape) -> tuple[int, int]:
     """The first axis that a Reshape replaces, and the one after the last."""
     start = param.axis if param.axis >= 0 else len(bottom) + param.axis + 1
-    return start, len(bottom) if param.num_axes == -1 else start + param.num_axes
+    return start, len(bottom) if param.num_axes < 0 else start + param.num_axes
 
 
 def _reshape(layer: Message, bottoms: list[Shape]) -> LayerShapes:

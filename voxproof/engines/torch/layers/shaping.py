@@ -69,11 +69,11 @@ def silence(site: Site) -> Op:
 
 
 def reshape(site: Site) -> Op:
-    param, problem = site.layer.reshape_param, f"cannot reshape {site.shape} to {site.layer.reshape_param.shape.dim}"
+    param, dims = site.layer.reshape_param, tuple(site.layer.reshape_param.shape.dim)
     start, end = reshaped_axes(param, site.shape)
-    copied = [axis for axis, size in enumerate(param.shape.dim, start) if not size]
-    require(0 <= start <= end <= len(site.shape) > max(copied, default=-1), problem)
-    require(list(param.shape.dim).count(-1) < 2 and min(param.shape.dim, default=0) >= -1, problem)
+    problem = f"cannot reshape {site.shape} to {dims} from axis {start}"
+    require(0 <= start <= end <= len(site.shape) and all(dims[len(site.shape) - start :]), problem)
+    require(dims.count(-1) < 2 and min((param.num_axes, *dims)) >= -1, problem)
     require(prod(site.tops[0]) == prod(site.shape), problem)
     return _reshaping(site.tops[0])
 
