@@ -38,7 +38,7 @@ def run_experiment(
     replaces the schedule's number for every net. The modal fusion paper's also take the data's `units`, and a folder
     of labelled `scans` in metres. For "real-scans", the data is labelled scans in `units`, `cad` is models of the same
     classes, and `other` is scans of none of them. `extra` is further scans, of any classes, that only "everything"
-    trains on.
+    and "half the kinds" train on.
     """
     require_choice("the experiment", name, EXPERIMENTS)
     require_choice("the schedule", schedule, SCHEDULE_NAMES)

@@ -39,8 +39,8 @@ from voxproof.training.plan import make_plan
 EXPERIMENTS = {"real-scans": Experiment("CAD, real scans and a sensor's hints, on real objects", [*TITLES], [*TABLES])}
 FEW = 10
 # Of CAD models, real scans and other objects.
-_SHARES = (0.35, 0.5, 0.15)
-_RATE, _ITERATIONS = 2e-3, 15_000
+_SHARES = (0.3, 0.42, 0.28)
+_RATE, _ITERATIONS = 2e-3, 18_000
 _WITHHELD = dict(zip(GIVEN, ([Corruption("no-hints", 100)], [Corruption("no-floor", 100)], []), strict=True))
 _SIMULATED = [each for kind in ("view=0,45", "cluttered-view=0", "room-view=100") for each in parse_kind(kind)]
 
@@ -88,9 +88,9 @@ def _rows(corpus: Corpus, cad: Path | None, extra: Sequence[Item], folder: Path)
         }
         return _write_list(folder / "lists" / f"{name}.csv", splits)
 
-    def everything(name: str, sets: Sequence[Dataset], known: bool) -> Path:
+    def everything(name: str, sets: Sequence[Dataset], known: bool, names: Iterable[str] | None = None) -> Path:
         more = tuple(item for item in extra if (item.label >= 0) == known)
-        return listed(name, [*sets, replace(sets[0], train=more, validation=(), test=())])
+        return listed(name, [*sets, replace(sets[0], train=more, validation=(), test=())], names)
 
     real, most = listed("real", corpus.parts), everything("all-real", corpus.parts, known=True)
     others = [everything("all-other", corpus.others, known=False)] if corpus.others else []
@@ -106,8 +106,8 @@ def _rows(corpus: Corpus, cad: Path | None, extra: Sequence[Item], folder: Path)
         }
     rows["real"] = _Row([real], 2_500)
     if len(kinds := sorted({item.class_name for each in corpus.others for item in each.train})) > 1:
-        half = [listed("half-the-kinds", corpus.others, kinds[::2])]
-        rows["half-the-kinds"] = _Row([real], 2_500, half, strangers=kinds[1::2])
+        half = [everything("half-the-kinds", corpus.others, False, kinds[::2])]
+        rows["half-the-kinds"] = replace(rows["everything"], others=half, strangers=kinds[1::2])
     if len(classes := corpus.classes) >= 4:
         rows["half-the-classes"] = _Row([listed("half", corpus.parts, classes[::2])], 2_500, strangers=classes[1::2])
     return rows | {name: _Row([real], 1_500, recipe=name) for name in ("adaptive-binary-32", "voxnet")}
