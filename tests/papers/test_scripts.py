@@ -60,7 +60,7 @@ def test_all_writes_every_output_with_nothing_missing(everything):
     for name in TABLES:
         assert all("not run" not in row for row in list(csv.reader(outputs[f"{name}.csv"].decode().splitlines()))[1:])
     measured = Measured.load(out / "results")
-    assert len(measured.leak.overlap) == 10 and (len(measured.timings.rows), len(measured.nets)) == (14, 21)
+    assert len(measured.leak.overlap) == 10 and (len(measured.timings.rows), len(measured.nets)) == (14, 22)
 
 
 @pytest.mark.parametrize("name", [name for name in EXPERIMENTS if name != "all"])
